@@ -9,10 +9,11 @@ from scipy import ndimage
 
 from amyfp.core.image import Array, Image, corner_indices, transform
 from amyfp.datasets.labels import LEFT, REFERENCE_VOI, RIGHT, TARGET_VOI, LabelScheme
+from amyfp.inference.islands import without_islands
 from amyfp.inference.placement import Placement
 from amyfp.inference.segmenter import Segmentation
 from amyfp.networks.unet import voi_weights
-from amyfp.preprocessing.resampling import FWHM_PER_SIGMA, Interpolation, blur, resample
+from amyfp.preprocessing.resampling import FWHM_PER_SIGMA, blur, resample, resample_labels
 from amyfp.preprocessing.views import INPUT_RANGE
 from amyfp.quantification.suvr import (
     CEREBRAL_WHITE,
@@ -74,7 +75,7 @@ def measure(placement: Placement, found: Segmentation, scheme: LabelScheme) -> M
 
 
 def _measure(scan: Image, found: Segmentation, scheme: LabelScheme) -> Measurement:
-    measured = Measurement() if found.labels is None else _measure_labels(scan, found.labels, found.affine, scheme)
+    measured = _measure_labels(scan, found, scheme)
     if found.voi_logits is None:
         return measured
     vois, regions = scan.with_data(np.zeros(scan.shape, np.uint8)), {}
@@ -84,7 +85,8 @@ def _measure(scan: Image, found: Segmentation, scheme: LabelScheme) -> Measureme
         # Raised so that zero, which is what lies beyond the network's field, means outside.
         raised = on_field - _LEAST_VOI_LOGIT
         box, part = _part_over(scan, raised > 0, found.affine)
-        logits = _onto(part, raised, found.affine, "linear") + _LEAST_VOI_LOGIT
+        logits = resample(torch.from_numpy(raised)[None], found.affine, part.shape, part.affine)[0].numpy()
+        logits += _LEAST_VOI_LOGIT
         weights = voi_weights(torch.from_numpy(logits)).numpy() * (logits > _LEAST_VOI_LOGIT)
         count = np.count_nonzero((logits > 0) & np.isfinite(part.data))
         regions[name] = RegionUptake(count * scan.voxel_ml, weighted_mean(part.data, weights) if count else None)
@@ -92,10 +94,15 @@ def _measure(scan: Image, found: Segmentation, scheme: LabelScheme) -> Measureme
     return replace(measured, vois=vois, regions=regions | measured.regions)
 
 
-def _measure_labels(scan: Image, on_field: Array, affine: Array, scheme: LabelScheme) -> Measurement:
+def _measure_labels(scan: Image, found: Segmentation, scheme: LabelScheme) -> Measurement:
+    if found.labels is None or found.confidence is None:
+        return Measurement()
     labels = scan.with_data(np.zeros(scan.shape, np.int16))
-    box, part = _part_over(scan, on_field > 0, affine)
-    labels.data[box] = _onto(part, on_field, affine, "nearest")
+    box, part = _part_over(scan, found.labels > 0, found.affine)
+    voted = resample_labels(
+        torch.from_numpy(found.labels), torch.from_numpy(found.confidence), found.affine, part.shape, part.affine
+    )
+    labels.data[box] = without_islands(voted.numpy(), scheme, scan.voxel_ml)
     sums = label_sums(part, labels.data[box])
     regions = sums.uptake(scheme.regions)
     if values := scheme.regions.get(CEREBRAL_WHITE):
@@ -130,7 +137,3 @@ def unmeasured(values: Array) -> Array:
         for square in squares:
             spread[square] |= empty
     return np.asarray(filled)
-
-
-def _onto(part: Image, volume: Array, affine: Array, interpolation: Interpolation) -> Array:
-    return resample(torch.from_numpy(volume)[None], affine, part.shape, part.affine, interpolation)[0].numpy()

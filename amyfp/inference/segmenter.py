@@ -115,6 +115,7 @@ class Segmenter:
         for look in looks:
             near[look.cells] |= look.near_a_label
         answers = total_weight.new_zeros(3, *self.field, voxels)
+        answers[1] = 1  # The other cells are surely background.
         for cells in near.nonzero().split(max(1, _LOGITS_AT_A_TIME[near.device.type] // (voxels * count))):
             logits, side = answers.new_zeros(len(cells), voxels, count), answers.new_zeros(len(cells), voxels)
             for look in looks:

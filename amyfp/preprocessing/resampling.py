@@ -5,7 +5,6 @@ A volume is a tensor (channel, x, y, z) with an affine. Points are tensors (x, y
 
 import math
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 import torch
@@ -13,14 +12,12 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn import functional
 
-from amyfp.core.image import Array, affine_from
+from amyfp.core.image import Array
+from amyfp.preprocessing.interpolation import Interpolation, Padding, interpolate, vote
 
 FWHM_PER_SIGMA = 2 * math.sqrt(2 * math.log(2))
 
 _CPU = torch.device("cpu")
-
-Interpolation = Literal["linear", "nearest"]
-Padding = Literal["zeros", "border"]
 
 
 def on_device(values: ArrayLike, device: torch.device) -> Tensor:
@@ -41,9 +38,9 @@ def sample(
     volume: Tensor, affine: Array, points: Tensor, interpolation: Interpolation = "linear", padding: Padding = "zeros"
 ) -> Tensor:
     """The volume's values at any points."""
-    to_unit = torch.tensor(_to_unit_cube(volume.shape[1:], affine), dtype=torch.float32, device=points.device)
-    unit_points = torch.addmm(to_unit[:3, 3:], to_unit[:3, :3], points.reshape(-1, 3).T).T.reshape(points.shape)
-    return _interpolate(volume, unit_points, interpolation, padding)
+    rows = on_device(np.linalg.inv(affine)[:3].astype(np.float32), points.device)
+    voxels = torch.addmm(rows[:, 3:], rows[:, :3], points.reshape(-1, 3).T)
+    return interpolate(volume, voxels, interpolation, padding).view(len(volume), *points.shape[:-1])
 
 
 def resample(
@@ -55,8 +52,15 @@ def resample(
     padding: Padding = "zeros",
 ) -> Tensor:
     """The volume on another grid."""
-    points = grid_points(shape, _to_unit_cube(volume.shape[1:], affine) @ target_affine, volume.device)
-    return _interpolate(volume, points, interpolation, padding)
+    voxels = _grid_voxels(affine, shape, target_affine, volume.device)
+    return interpolate(volume, voxels, interpolation, padding).view(len(volume), *shape)
+
+
+def resample_labels(
+    labels: Tensor, confidence: Tensor, affine: Array, shape: Sequence[int], target_affine: Array
+) -> Tensor:
+    """Predicted labels (x, y, z) on another grid, with their edges placed to a part of a voxel."""
+    return vote(labels, confidence, _grid_voxels(affine, shape, target_affine, labels.device)).view(*shape)
 
 
 def upsample(volume: Tensor, shape: Sequence[int]) -> Tensor:
@@ -88,21 +92,5 @@ def smooth_noise(
     return field
 
 
-def _to_unit_cube(shape: Sequence[int], affine: Array) -> Array:
-    """From the world to `grid_sample`'s coordinates: -1 to 1 between the outer voxel edges, in the order z, y, x."""
-    size = np.asarray(shape, float)
-    return np.asarray((affine_from(np.diag(2 / size), 1 / size - 1) @ np.linalg.inv(affine))[[2, 1, 0, 3]])
-
-
-def _interpolate(volume: Tensor, unit_points: Tensor, interpolation: Interpolation, padding: Padding) -> Tensor:
-    # On a CPU, `grid_sample` gives each thread a batch item, so the points are dealt out as a batch.
-    shape = unit_points.shape[:3]
-    parts = math.gcd(shape.numel(), torch.get_num_threads()) if volume.device.type == "cpu" else 1
-    values = functional.grid_sample(
-        volume.float().expand(parts, *volume.shape),
-        unit_points.reshape(parts, 1, 1, -1, 3),
-        mode="bilinear" if interpolation == "linear" else "nearest",
-        padding_mode=padding,
-        align_corners=False,
-    )
-    return values.transpose(0, 1).reshape(len(volume), *shape)
+def _grid_voxels(affine: Array, shape: Sequence[int], target_affine: Array, device: torch.device) -> Tensor:
+    return grid_points(shape, np.linalg.inv(affine) @ target_affine, device).movedim(-1, 0).flatten(1)

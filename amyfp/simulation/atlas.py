@@ -18,7 +18,8 @@ from amyfp.datasets.freesurfer import (
 )
 from amyfp.preprocessing.resampling import blur, resample
 from amyfp.schemas.profile import UptakeProfile
-from amyfp.simulation.anatomy import make_brain, make_head, register
+from amyfp.simulation.anatomy import make_head, register
+from amyfp.simulation.brain import make_brain
 from amyfp.simulation.frame import BRAIN_AFFINE, BRAIN_SHAPE, FRAME_TO_MNI, HEAD_AFFINE, HEAD_SHAPE, brain_grid
 from amyfp.simulation.other_tracers import OTHER_PATTERNS, Pattern
 from amyfp.simulation.scan import simulate_scan

@@ -15,7 +15,8 @@ from amyfp.io.cases import CaseRow
 from amyfp.io.images import write_image
 from amyfp.scans.case_names import safe_name
 from amyfp.schemas.profile import UptakeProfile
-from amyfp.simulation.anatomy import Brain, make_brain, make_head, register
+from amyfp.simulation.anatomy import make_head, register
+from amyfp.simulation.brain import Brain, make_brain
 from amyfp.simulation.scan import draw_centiloid, simulate_scan
 from amyfp.simulation.sources import Anatomies, LabelMap
 from amyfp.simulation.template import Template
@@ -44,7 +45,8 @@ class Simulator:
 
         def jobs() -> Iterator[tuple[int, LabelMap, Brain]]:
             numbers = np.array_split(np.arange(count), len(people))
-            for person, brain, own in zip(people, parallel_map(self._brain, people, 1), numbers, strict=True):
+            brains = parallel_map(self._brain, people, self.workers)
+            for person, brain, own in zip(people, brains, numbers, strict=True):
                 yield from ((int(number), person, brain) for number in own)
 
         rows = parallel_map(partial(self._write_person, folder, part, heads), jobs(), self.workers)

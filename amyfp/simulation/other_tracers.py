@@ -7,11 +7,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from amyfp.simulation.tissues import BRAIN_TISSUES, CORTEX
+from amyfp.simulation.tissues import BRAIN_TISSUES, CEREBELLAR_WHITE, CORTEX, PARTS_OF_WHITE_MATTER
 
 Pattern = dict[str, float]
 
-_WHITE = ("cerebral_white_matter", "corpus_callosum", "cerebellar_white_matter")
+_WHITE = ("cerebral_white_matter", "corpus_callosum", *CEREBELLAR_WHITE)
 _STEM = ("brain_stem", "ventral_diencephalon")
 _STRIATUM = ("putamen", "caudate_accumbens")
 _MEDIAL_TEMPORAL = ("hippocampus", "amygdala", "entorhinal", "parahippocampal")
@@ -24,7 +24,7 @@ def _pattern(rng: np.random.Generator, *ranges: tuple[tuple[str, ...], float, fl
     for names, low, high in ranges:
         level = rng.uniform(low, high)
         uptake |= {name: level * rng.lognormal(0, 0.07) for name in names}
-    return uptake | {"juxtacortical_white_matter": uptake["cerebral_white_matter"]}
+    return uptake | dict.fromkeys(PARTS_OF_WHITE_MATTER, uptake["cerebral_white_matter"])
 
 
 def metabolism(rng: np.random.Generator) -> Pattern:

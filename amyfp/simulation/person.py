@@ -8,12 +8,13 @@ from torch import Tensor
 
 from amyfp.core.image import Array
 from amyfp.preprocessing.resampling import blur, smooth_noise
-from amyfp.simulation.anatomy import Brain
+from amyfp.simulation.brain import Brain
 from amyfp.simulation.frame import brain_grid
 from amyfp.simulation.tissues import BRAIN_TISSUES, CODE, is_tissue
 
 _YOUNG_SHARE = 0.25
 _VENTRICLE_PUSH_MM, _VENTRICLE_REACH_MM = 6.5, 20.0
+_CEREBELLAR_LOSS_MM = 2.0
 _AGED_CSF_ML = 35.0
 """A brain with this much ventricular CSF is old already, and is aged only a little more."""
 
@@ -35,13 +36,16 @@ def draw_person(rng: np.random.Generator, brain: Brain) -> Person:
     if np.count_nonzero(brain.tissues == CODE["csf"]) / 1000 > _AGED_CSF_ML:
         atrophy *= 0.5
     labels, tissues = _shrink_gyri(rng, brain, atrophy)
+    surface = brain.cerebellar_surface
+    lost = surface.index[surface.depth_mm < atrophy * rng.random() * _CEREBELLAR_LOSS_MM]
+    labels.flat[lost], tissues.flat[lost] = 0, CODE["none"]
     reshaping_mm = smooth_noise(rng, brain_grid(2)[0], (5, 6, 5), channels=3) * rng.uniform(0.5, 2.2)
     return Person(
         labels,
         tissues,
         size=np.exp(rng.normal(0, 0.04) + rng.normal(0, 0.03, 3)),
         warp_mm=reshaping_mm + _widen_ventricles(brain, atrophy * rng.uniform(0.2, 1) * _VENTRICLE_PUSH_MM),
-        skull_gap=rng.uniform(-0.01, 0.015) + 0.025 * atrophy * rng.random(),
+        skull_gap=rng.uniform(-0.01, 0.015) + 0.04 * atrophy * rng.uniform(0.2, 1),
     )
 
 

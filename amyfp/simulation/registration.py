@@ -1,7 +1,8 @@
 """Matching an anatomy's tissue maps to the template's, as the standard Centiloid pipeline does with an MRI.
 
 That pipeline normalises with SPM8, whose warp is a sum of cosines no finer than 25 mm. The same kind of warp is used
-here, because the VOIs must follow a brain as loosely as they do there.
+here, because the VOIs must follow a brain as loosely as they do there. SPM8 matches the CSF as well, so it does not
+stretch a shrunken brain to fill the template. A whole head is therefore also matched by the inside of its skull.
 """
 
 from collections.abc import Callable
@@ -14,10 +15,10 @@ from amyfp.core.image import Array, Image, affine_from, transform
 from amyfp.preprocessing.resampling import blur, grid_points, sample
 from amyfp.simulation.frame import brain_grid, pooled
 from amyfp.simulation.template import Template
-from amyfp.simulation.tissues import grey_and_white
+from amyfp.simulation.tissues import cranial_cavity, grey_and_white
 
 _COSINES = (7, 9, 7)
-_BENDING_WEIGHT = 3e-7
+_BENDING_WEIGHT = 6e-7
 _LEVER_MM = 50.0
 """Puts the affine's matrix and its shift on one scale for the optimiser."""
 
@@ -25,9 +26,9 @@ _LEVER_MM = 50.0
 def fit_affine(freesurfer: Image, template: Template) -> Array:
     """The affine from the frame to the label map's world."""
     factor = max(1, round(3 / freesurfer.spacing_mm.min()))
-    tissues = torch.stack([pooled(tissue, factor) for tissue in grey_and_white(freesurfer.data)])
+    tissues = _tissue_maps(freesurfer.data, factor)
     affine = freesurfer.affine @ affine_from(np.eye(3) * factor, np.full(3, (factor - 1) / 2))
-    wanted, (_, template_affine) = torch.from_numpy(template.grey_and_white), brain_grid(2)
+    wanted, (_, template_affine) = _template_maps(template, like=tissues), brain_grid(2)
     start = _centre(tissues, affine) - _centre(wanted, template_affine)
 
     change = torch.zeros(3, 4, requires_grad=True)
@@ -38,7 +39,7 @@ def fit_affine(freesurfer: Image, template: Template) -> Array:
 
         def mismatch(moving: Tensor = moving, fixed: Tensor = fixed) -> Tensor:
             moved = points + points @ change[:, :3].T / _LEVER_MM + change[:, 3] + torch.from_numpy(start).float()
-            return (sample(moving, affine, moved) - fixed).square().mean()
+            return (sample(moving, affine, moved) - fixed).square().sum(0).mean()
 
         _minimise(mismatch, change)
     fitted = change.detach().numpy()
@@ -48,10 +49,10 @@ def fit_affine(freesurfer: Image, template: Template) -> Array:
 def fit_warp(freesurfer_in_frame: Array, template: Template) -> Array:
     """Millimetres from each point of the brain's box, at 4 mm, to its place in the template: (3, x, y, z)."""
     shape, affine = brain_grid(4)
-    tissues = torch.stack([pooled(tissue, 2) for tissue in grey_and_white(freesurfer_in_frame)])
+    tissues = _tissue_maps(freesurfer_in_frame, 2)
     points, (_, fine_affine) = grid_points(shape, affine), brain_grid(2)
     fixed = sample(blur(tissues, 1.2), fine_affine, points)
-    moving = blur(torch.from_numpy(template.grey_and_white), 1.0)
+    moving = blur(_template_maps(template, like=tissues), 1.0)
 
     bases = [
         torch.cos(torch.pi * torch.arange(count)[:, None] * (torch.arange(size) + 0.5) / size)
@@ -64,15 +65,26 @@ def fit_warp(freesurfer_in_frame: Array, template: Template) -> Array:
         return torch.einsum("cijk,kz,jy,ix->cxyz", weights, *reversed(bases))
 
     def mismatch() -> Tensor:
-        error = (sample(moving, fine_affine, points + warp().movedim(0, -1)) - fixed).square().mean()
+        error = (sample(moving, fine_affine, points + warp().movedim(0, -1)) - fixed).square().sum(0).mean()
         return error + _BENDING_WEIGHT * (bending * weights.square()).sum()
 
     _minimise(mismatch, weights)
     return warp().detach().numpy()
 
 
+def _tissue_maps(freesurfer: Array, factor: int) -> Tensor:
+    maps = [pooled(tissue, factor) for tissue in grey_and_white(freesurfer)]
+    if (cavity := cranial_cavity(freesurfer)) is not None:
+        maps.append(pooled(cavity, factor))
+    return torch.stack(maps)
+
+
+def _template_maps(template: Template, like: Tensor) -> Tensor:
+    return torch.from_numpy(np.stack([*template.grey_and_white, template.cavity]))[: len(like)]
+
+
 def _centre(tissues: Tensor, affine: Array) -> Array:
-    return transform(affine, np.argwhere(tissues.sum(0).numpy() > 0.5).mean(0))
+    return transform(affine, np.argwhere(tissues[:2].sum(0).numpy() > 0.5).mean(0))
 
 
 def _minimise(loss: Callable[[], Tensor], parameters: Tensor) -> None:

@@ -10,7 +10,7 @@ from torch import Tensor
 from amyfp.core.image import Array, Image, affine_from, centred_affine
 from amyfp.preprocessing.resampling import blur, grid_points, sample, upsample
 from amyfp.schemas.profile import UptakeProfile
-from amyfp.simulation.anatomy import Brain
+from amyfp.simulation.brain import Brain
 from amyfp.simulation.frame import BRAIN_AFFINE, HEAD_AFFINE, brain_grid
 from amyfp.simulation.other_tracers import Pattern
 from amyfp.simulation.person import Person, draw_person
@@ -61,8 +61,8 @@ def simulate_scan(
     in_brain, in_template = _posed_points(rng, person, brain, shape, scanner.spacing_mm)
 
     labels = sample(torch.from_numpy(person.labels)[None], BRAIN_AFFINE, in_brain, "nearest")[0].short()
-    # The standard pipeline matches the CSF too, so it stretches a shrunken brain only part of the way.
-    masks = sample(torch.from_numpy(template.vois), brain_grid(2)[1], in_template * (1 - person.skull_gap / 2)) > 0.5
+    # The standard pipeline matches the CSF too, so it hardly stretches a shrunken brain.
+    masks = sample(torch.from_numpy(template.vois), brain_grid(2)[1], in_template * (1 - 0.8 * person.skull_gap)) > 0.5
     background, amyloid = reconstruct(rng, scanner, _activity(person, uptake, scanner, in_brain, in_template))
 
     equation, clean = profile.equation, background

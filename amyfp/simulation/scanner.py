@@ -23,6 +23,7 @@ _GRIDS = (
 )
 _FWHM_MM = (3.5, 7.0, 11.0)
 """The least, the commonest and the greatest resolution, with any smoothing after reconstruction."""
+_OVERSHOOT_SIGMA_MM = 3.0
 _MODEL_FWHM_MM = 2.3
 """The blur that comes from keeping uptake on a 2 mm grid and interpolating it."""
 
@@ -32,6 +33,8 @@ class Scanner:
     shape: tuple[int, int, int]
     spacing_mm: Array
     fwhm_mm: Array
+    overshoot: float
+    """Reconstruction that models the blur sharpens edges, and rings at them."""
     scatter_share: float
     noise: float
     """The standard deviation at the uptake of cerebellar cortex."""
@@ -52,6 +55,7 @@ def draw_scanner(rng: np.random.Generator) -> Scanner:
         shape,
         np.array(spacing_mm),
         fwhm_mm=np.maximum(fwhm_mm * np.array([1, 1, rng.uniform(0.85, 1.2)]), np.multiply(spacing_mm, 1.3)),
+        overshoot=rng.uniform(0.2, 0.9) * (rng.random() < 0.2),
         scatter_share=rng.uniform(0, 0.2),
         noise=float(np.exp(rng.uniform(np.log(0.025), np.log(0.22)))) * (6 / fwhm_mm) ** 0.7,
         noise_fwhm_mm=fwhm_mm * rng.uniform(0.5, 1.0),
@@ -63,6 +67,9 @@ def reconstruct(rng: np.random.Generator, scanner: Scanner, activity: Tensor) ->
     """Each channel without noise: blurred, with left-over scatter and the shading of an imperfect attenuation map."""
     variance = (scanner.fwhm_mm**2 - _MODEL_FWHM_MM**2) / FWHM_PER_SIGMA**2 - scanner.antialias_sigma_mm**2
     sharp = blur(activity, np.sqrt(variance.clip(0)) / scanner.spacing_mm)
+    if scanner.overshoot:
+        softer = blur(sharp, _OVERSHOOT_SIGMA_MM / scanner.spacing_mm)
+        sharp = (sharp + scanner.overshoot * (sharp - softer)).clamp(min=0)
     haze = upsample(blur(sharp[:, ::4, ::4, ::4], rng.uniform(8, 25) / (4 * scanner.spacing_mm)), sharp.shape[1:])
     shading = torch.exp(smooth_noise(rng, sharp.shape[1:], 3) * rng.uniform(0, 0.06))
     return torch.lerp(sharp, haze, scanner.scatter_share) * shading

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from fnmatch import fnmatch
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import torch
+from scipy import ndimage
 
 from amyfp.core.errors import AmyfpError
 from amyfp.core.image import Array, Image, affine_from
@@ -19,6 +21,8 @@ _ICBM_2009_TO_SPM8 = affine_from([[0.975, 0, 0], [0, 0.979, 0.015], [0, 0.006, 0
 """Both are called MNI space, but the VOIs were drawn in SPM8's, whose brain is 2% smaller. Left as they are, they would
 sit too deep in every brain, and the reference would take in too much white matter. This is the symmetric part of the
 least-squares affine from the ICBM 2009a tissue maps to SPM8's grey- and white-matter priors."""
+_CLOSING_MM, _FLUID_RIM_MM = 14, 1.2
+"""With this rim, the VOIs lie on eight whole heads, young and old, as SPM8's model puts them on a T1 made from each."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,16 @@ class Template:
     grey_and_white: Array
     vois: Array
     """The share of each voxel in the cortical VOI, and in the whole-cerebellum VOI."""
+
+    @cached_property
+    def cavity(self) -> Array:
+        """The share of each voxel inside the skull: the brain with its clefts closed, and a rim of fluid."""
+        margin = _CLOSING_MM // 2 + 2
+        outside = np.pad(self.grey_and_white.sum(0) < 0.5, margin, constant_values=True)
+        swollen = ndimage.binary_fill_holes(2 * ndimage.distance_transform_edt(outside) <= _CLOSING_MM)
+        beyond_mm = _CLOSING_MM - 2 * ndimage.distance_transform_edt(swollen)
+        share = (0.5 + (_FLUID_RIM_MM - beyond_mm) / 2).clip(0, 1)
+        return np.asarray(share[(slice(margin, -margin),) * 3], np.float32)
 
 
 def read_template(folder: Path) -> Template:

@@ -13,17 +13,21 @@ from amyfp.datasets.freesurfer import (
     builtin_labels,
 )
 
+PARTS_OF_WHITE_MATTER = ("juxtacortical_white_matter", "periventricular_white_matter", "capsules")
 BRAIN_TISSUES = (
     "none",
     *MIDLINE_REGIONS,
     *PAIRED_REGIONS,
     "other_cortex",
     "choroid",
-    "juxtacortical_white_matter",
     "inner_cerebellar_grey_matter",
+    "deep_cerebellar_white_matter",
+    *PARTS_OF_WHITE_MATTER,
 )
 CODE = {name: code for code, name in enumerate(BRAIN_TISSUES)}
 CORTEX = (*DKT_PARCELS, "other_cortex")
+CEREBELLAR_GREY = ("cerebellar_grey_matter", "inner_cerebellar_grey_matter")
+CEREBELLAR_WHITE = ("cerebellar_white_matter", "deep_cerebellar_white_matter")
 
 HEAD_LABELS = {
     "air": (0,),
@@ -41,6 +45,7 @@ HEAD_LABELS = {
 }
 """Outside the brain, by SynthSeg's numbers. Those maps have no meninges; the simulator lines the skull with them."""
 
+_FIRST_HEAD_LABEL, _LAST_HEAD_LABEL = 500, 999
 _SHARE_OF_WHITE = {
     "cerebral_white_matter": 1.0,
     "corpus_callosum": 1.0,
@@ -75,3 +80,14 @@ def grey_and_white(freesurfer: Array) -> Array:
     white = np.array([_SHARE_OF_WHITE.get(name, 0) for name in BRAIN_TISSUES], np.float32)
     tissues = brain_tissues(freesurfer)
     return np.stack([(solid - white)[tissues], white[tissues]])
+
+
+def around_the_brain(freesurfer: Array) -> Array:
+    """The tissues of a whole head that lie outside its skull's cavity."""
+    return np.asarray((freesurfer >= _FIRST_HEAD_LABEL) & (freesurfer <= _LAST_HEAD_LABEL))
+
+
+def cranial_cavity(freesurfer: Array) -> Array | None:
+    """The brain and the fluid around it; None for a map of a brain alone."""
+    around = around_the_brain(freesurfer)
+    return (freesurfer > 0) & ~around if around.any() else None

@@ -13,9 +13,9 @@ from torch import Tensor
 from amyfp.core.image import Array
 from amyfp.preprocessing.resampling import blur, smooth_noise
 from amyfp.schemas.profile import UptakeProfile
-from amyfp.simulation.frame import pooled
+from amyfp.simulation.frame import HEAD_AFFINE, pooled
 from amyfp.simulation.other_tracers import Pattern
-from amyfp.simulation.tissues import BRAIN_TISSUES, CORTEX, HEAD_LABELS
+from amyfp.simulation.tissues import BRAIN_TISSUES, CEREBELLAR_GREY, CORTEX, HEAD_LABELS
 
 _AMYLOID_AFFINITY = {
     **dict.fromkeys(CORTEX, 0.95),
@@ -68,19 +68,23 @@ def _background(rng: np.random.Generator, profile: UptakeProfile, white: float, 
     def towards_white(low: float, high: float) -> float:
         return 1 + (white - 1) * rng.uniform(low, high)
 
-    cortex = rng.uniform(*profile.cortex)
+    cortex, cerebellar_white = rng.uniform(*profile.cortex), towards_white(0.7, 1.45)
     return {
         **{name: cortex * rng.lognormal(0, 0.06) for name in CORTEX},
         "cerebellar_grey_matter": 1.0,
         "inner_cerebellar_grey_matter": towards_white(0, 0.25),
-        "cerebellar_white_matter": towards_white(0.65, 1.15),
+        "cerebellar_white_matter": 1 + (cerebellar_white - 1) * rng.uniform(0.6, 1),
+        "deep_cerebellar_white_matter": cerebellar_white,
         "cerebral_white_matter": white,
         "juxtacortical_white_matter": towards_white(0.6, 1.1),
+        # The old often have lesions here, which take up less.
+        "periventricular_white_matter": white * rng.triangular(0.6, 1.05, 1.1),
+        "capsules": towards_white(0.9, 1.5),
         "corpus_callosum": towards_white(0.7, 1.15),
-        "brain_stem": towards_white(0.6, 1.25),
-        "ventral_diencephalon": towards_white(0.5, 1.0),
+        "brain_stem": towards_white(0.6, 1.35),
+        "ventral_diencephalon": towards_white(0.5, 1.15),
         "pallidum": towards_white(0.4, 0.9),
-        "thalamus": towards_white(0.05, 0.5),
+        "thalamus": towards_white(0.05, 0.6),
         "putamen": rng.uniform(0.95, 1.4),
         "caudate_accumbens": rng.uniform(0.75, 1.2),
         "hippocampus": rng.uniform(0.9, 1.35),
@@ -97,7 +101,7 @@ def _affinity(rng: np.random.Generator) -> dict[str, float]:
         **dict.fromkeys(_OCCIPITAL, rng.uniform(0.25, 1.0)),
         **dict.fromkeys(_SENSORIMOTOR, rng.uniform(0.35, 0.85)),
         **dict.fromkeys(("putamen", "caudate_accumbens"), rng.uniform(0.15, 0.75)),
-        **dict.fromkeys(("cerebellar_grey_matter", "inner_cerebellar_grey_matter"), cerebellar),
+        **dict.fromkeys(CEREBELLAR_GREY, cerebellar),
         "juxtacortical_white_matter": rng.uniform(0, 0.5),
         "cerebral_white_matter": rng.uniform(0, 0.08),
     }
@@ -127,6 +131,10 @@ def _head_uptake(rng: np.random.Generator, profile: UptakeProfile, head: Array, 
     for name, values in HEAD_LABELS.items():
         table[[value for value in values if value < len(table)]] = uptake[name]
     volume = torch.from_numpy(table.take(head))
+    # The maps' scalp is the skin alone. Over the vault, what lies under it may be as bright.
+    height_mm = torch.from_numpy(HEAD_AFFINE[2, 3] + HEAD_AFFINE[2, 2] * np.arange(head.shape[2])).float()
+    vault = torch.sigmoid((height_mm - rng.uniform(-70, 0)) / 12) * rng.random()
+    volume += (uptake["scalp"] - soft) * vault * torch.from_numpy(head == HEAD_LABELS["soft_tissue"][0])
     # Marrow is patchier than the rest: a clivus can outshine the brain beside a dark vault.
     spread = torch.where(torch.from_numpy(head == HEAD_LABELS["marrow"][0]), 0.6, 0.22) * rng.uniform(0.3, 1.2)
     return volume * torch.exp(spread * smooth_noise(rng, volume.shape, rng.integers(6, 16))[0])

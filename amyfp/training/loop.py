@@ -1,14 +1,13 @@
-"""The one training loop. A task supplies the samples, the loss and the figures.
-
-Every random choice is seeded by the run's seed and the sample's number, so a run that is resumed, or spread over
-several processes, draws the same samples as one that is not.
-"""
+"""The one training loop. A task supplies the samples, the loss and the figures."""
 
 import logging
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,8 +15,9 @@ from torch import Tensor
 
 from amyfp.core.errors import AmyfpError
 from amyfp.core.progress import progress_bar
-from amyfp.networks.devices import fast_dtype, mixed_precision
+from amyfp.networks.devices import fast_dtype, mixed_precision, torch_threads
 from amyfp.schemas.model import Check
+from amyfp.training.batches import Batch, batches, stacked
 from amyfp.training.optimiser import set_rates
 from amyfp.training.state import TrainingState
 from amyfp.training.task import Sample, Task
@@ -50,18 +50,36 @@ class Trainer:
         cases = self.settings.validation_cases
         self.checked_cases = cases if self.published else cases[:: math.ceil(len(cases) / _MOST_CHECKED_CASES)]
         self.reserved_s = 0.0
+        self._map: Callable[..., Iterator[Any]] = map
+
+    @contextmanager
+    def at_work(self) -> Iterator[Iterator[Batch]]:
+        """The batches from the next step on, with the threads that make them and learn from them.
+
+        A CPU is faster on two halves of a batch side by side than with all its threads on the whole. Two gradients
+        have one sum in either order, so a run still repeats exactly. Batch normalisation needs the batch whole.
+        """
+        alone_on_a_cpu = self.team.device.type == "cpu" and self.team.size == 1
+        parts = min(2, self.batch_size, torch.get_num_threads()) if alone_on_a_cpu and not self.published else 1
+        with (
+            torch_threads(torch.get_num_threads() // parts),
+            ThreadPoolExecutor(parts) as pool,
+            closing(batches(self.task, self.settings, self.team, self.state.log.steps, parts)) as coming,
+        ):
+            self._map = pool.map if parts > 1 else map
+            yield coming
 
     def run(self, started: float) -> None:
         """Train to the schedule's end, or until the checks stop improving. `started` is a `time.monotonic()`."""
         started -= self.state.log.seconds
         saved_s, checked_at = self.state.log.seconds, self._progress()
         losses: list[Tensor] = []
-        with progress_bar() as bar:
+        with self.at_work() as coming, progress_bar() as bar:
             line = bar.add_task("Training", total=1, visible=self.team.leads)
             while not self.state.log.finished:
                 if not self.published:
                     set_rates(self.state.optimisers, self._progress())
-                losses.append(self.step())
+                losses.append(self.step(next(coming)))
                 self._record(steps=self.state.log.steps + 1, seconds=self.team.leaders(time.monotonic() - started))
                 progress = self._progress()
                 due = progress >= 1 or self._check_is_due(len(losses), progress - checked_at)
@@ -74,8 +92,8 @@ class Trainer:
                     saved_s = self.state.log.seconds
                 bar.update(line, completed=progress)
 
-    def step(self) -> Tensor:
-        loss = self.backward()
+    def step(self, batch: Batch) -> Tensor:
+        loss = self.backward(batch)
         for optimiser in self.state.optimisers:
             self.scaler.unscale_(optimiser)
         if not self.published:
@@ -85,22 +103,18 @@ class Trainer:
         self.scaler.update()
         return loss
 
-    def backward(self) -> Tensor:
-        """Leave the gradient of the next step's batch in the network, and return this process's part of its loss."""
-        first = self.state.log.steps * self.batch_size
-        batch = _stacked(self._training_sample(first + item) for item in self.team.share(self.batch_size))
-        self.task.zero_grad()
-        with mixed_precision(self.team.device, self.dtype):
-            # The team averages over processes, which may hold unequal shares of the batch.
-            loss: Tensor = self.shared_task(batch)["loss"].sum() * self.team.size / self.batch_size
-        self.scaler.scale(loss).backward()
-        return loss.detach()
+    def backward(self, batch: Batch) -> Tensor:
+        """Leave the batch's gradient in the network, and return this process's part of its loss."""
 
-    def _training_sample(self, number: int) -> Sample:
-        cases, seed = self.settings.training_cases, self.settings.description.seed
-        epoch, place = divmod(number, len(cases))
-        case = cases[np.random.default_rng([seed, 0, epoch]).permutation(len(cases))[place]]
-        return self.task.sample(case, np.random.default_rng([seed, 1, number]), self.team.device, augment=True)
+        def of_part(part: Sample) -> Tensor:
+            with mixed_precision(self.team.device, self.dtype):
+                # The team averages over processes, which may hold unequal shares of the batch.
+                loss: Tensor = self.shared_task(part)["loss"].sum() * self.team.size / self.batch_size
+            self.scaler.scale(loss).backward()
+            return loss.detach()
+
+        self.task.zero_grad()
+        return torch.stack(list(self._map(of_part, batch))).sum()
 
     def _progress(self) -> float:
         if self.settings.seconds is None:
@@ -134,16 +148,18 @@ class Trainer:
             shown = ", ".join(f"{name.replace('_', ' ')} {value:.3g}" for name, value in figures.items())
             logger.info("Step %d, %.1f min: loss %.3g; validation %s", check.step, check.minutes, training_loss, shown)
 
-    @torch.no_grad()
     def _validation_figures(self) -> dict[str, float]:
-        values = defaultdict(list)
-        # Every process takes a case, so that all have the same figures to add up.
-        for index in self.team.share(max(len(self.checked_cases), self.team.size)):
+        def of_case(index: int) -> dict[str, Tensor]:
             case = self.checked_cases[index % len(self.checked_cases)]
             sample = self.task.sample(case, np.random.default_rng(index), self.team.device, augment=False)
-            with mixed_precision(self.team.device, self.dtype):
-                for name, value in self.task(_stacked([sample])).items():
-                    values[name].append(value)
+            with torch.no_grad(), mixed_precision(self.team.device, self.dtype):
+                return self.task.forward(stacked([sample]))
+
+        values = defaultdict(list)
+        # Every process takes a case, so that all have the same figures to add up.
+        for own in self._map(of_case, self.team.share(max(len(self.checked_cases), self.team.size))):
+            for name, value in own.items():
+                values[name].append(value)
         figures = {}
         for name, found in values.items():
             each = torch.cat(found).float()
@@ -158,8 +174,3 @@ class Trainer:
 
     def _record(self, **changes: object) -> None:
         self.state.log = self.state.log.model_copy(update=changes)
-
-
-def _stacked(samples: Iterable[Sample]) -> Sample:
-    items = list(samples)
-    return {name: torch.stack([item[name] for item in items]) for name in items[0]}

@@ -22,9 +22,8 @@ _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 
 
 class Muon(torch.optim.Optimizer):
-    def __init__(self, weights: Iterable[Tensor], rate: float, dtype: torch.dtype) -> None:
+    def __init__(self, weights: Iterable[Tensor], rate: float) -> None:
         super().__init__(weights, {"lr": rate})
-        self.dtype = dtype
 
     @torch.no_grad()
     def step(self, closure: Callable[[], float] | None = None) -> Any:
@@ -32,14 +31,15 @@ class Muon(torch.optim.Optimizer):
             for weight in (weight for weight in group["params"] if weight.grad is not None):
                 # Channels last, as the weights lie in memory, so that no step copies them.
                 gradient = weight.grad.movedim(1, -1).flatten(1)
-                momentum = self.state[weight].setdefault("momentum", torch.zeros_like(gradient))
-                momentum.lerp_(gradient, 1 - _MOMENTUM)
-                direction = _orthogonalised(gradient.lerp(momentum, _MOMENTUM), self.dtype)
+                if not (state := self.state[weight]):
+                    state["momentum"] = torch.zeros_like(gradient)
+                momentum = state["momentum"].lerp_(gradient, 1 - _MOMENTUM)
+                direction = _orthogonalised(gradient.lerp(momentum, _MOMENTUM))
                 weight.mul_(1 - group["lr"] * _WEIGHT_DECAY)
                 weight.movedim(1, -1).sub_(direction.view_as(weight.movedim(1, -1)), alpha=group["lr"])
 
 
-def make_optimisers(network: Network, dtype: torch.dtype, *, fine_tuning: bool) -> list[torch.optim.Optimizer]:
+def make_optimisers(network: Network, *, fine_tuning: bool) -> list[torch.optim.Optimizer]:
     if published := network.plan.published:
         return [torch.optim.Adam(network.parameters(), published.learning_rate)]
     rate_share = _FINE_TUNING_SHARE if fine_tuning else 1
@@ -48,7 +48,7 @@ def make_optimisers(network: Network, dtype: torch.dtype, *, fine_tuning: bool) 
     convolutions = [weight for weight in network.parameters() if weight.ndim == 5]
     others = [weight for weight in network.parameters() if weight.ndim != 5]
     return [
-        Muon(convolutions, MUON_RATE * rate_share, torch.bfloat16 if dtype == torch.bfloat16 else torch.float32),
+        Muon(convolutions, MUON_RATE * rate_share),
         torch.optim.AdamW(others, ADAM_RATE * heads_share, betas=(0.9, 0.98), weight_decay=0),
     ]
 
@@ -60,11 +60,17 @@ def set_rates(optimisers: Iterable[torch.optim.Optimizer], progress: float) -> N
         optimiser.param_groups[0]["lr"] = optimiser.defaults["lr"] * share
 
 
-def _orthogonalised(matrix: Tensor, dtype: torch.dtype) -> Tensor:
-    """The matrix with every singular value brought near 1, by Newton-Schulz iteration."""
+def _orthogonalised(matrix: Tensor) -> Tensor:
+    """The matrix with every singular value brought near 1, by Newton-Schulz iteration.
+
+    Each round multiplies it by a polynomial of its Gram matrix. That is much smaller, so the rounds run on it alone.
+    """
     a, b, c = _NEWTON_SCHULZ
-    result: Tensor = (matrix / (matrix.norm() + 1e-12)).to(dtype)
+    gram = matrix @ matrix.T
+    square_norm = gram.trace() + 1e-24
+    identity = torch.eye(len(gram), device=gram.device)
+    gram, product = gram / square_norm, identity / square_norm.sqrt()
     for _ in range(5):
-        gram = result @ result.T
-        result = torch.addmm(result, torch.addmm(gram, gram, gram, beta=b, alpha=c), result, beta=a)
-    return result
+        factor = torch.addmm(gram, gram, gram, beta=b, alpha=c).add_(identity, alpha=a)
+        gram, product = factor @ gram @ factor, factor @ product
+    return product @ matrix

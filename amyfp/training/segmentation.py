@@ -21,7 +21,8 @@ from amyfp.training import losses
 from amyfp.training.augmentation import MIRROR, draw_pose, vary_counts, vary_scanner
 from amyfp.training.task import Sample, Task
 
-_SIDE_WEIGHT, _VOI_MEAN_WEIGHT, _VOI_RATIO_WEIGHT = 0.5, 0.6, 1.8
+_DICE_WEIGHT, _SIDE_WEIGHT, _CLASS_MEAN_WEIGHT = 2.0, 0.5, 4.0
+_VOI_MEAN_WEIGHT, _VOI_RATIO_WEIGHT = 0.8, 2.5
 
 
 class SegmentationTask(Task):
@@ -59,7 +60,7 @@ class SegmentationTask(Task):
         finest, *deep = self.network(batch["image"], batch["centre_mm"])
         figures = {"loss": self._deep_loss(deep, batch)}
         if self.network.outputs.classes:
-            loss, figures["soft_dice"] = self._anatomy_loss(finest, batch)
+            loss, figures["soft_dice"], figures["region_error_percent"] = self._anatomy_loss(finest, batch)
             figures["loss"] = figures["loss"] + loss
         if self.network.outputs.vois:
             loss, figures["suvr_error_percent"] = self._voi_loss(finest, batch)
@@ -119,13 +120,18 @@ class SegmentationTask(Task):
         cell_ml = math.prod(self.network.plan.spacing_mm) * self.network.cell_voxels / 1000
         return claim.topk(min(claim.shape[1], round(VOI_LOSS_ML / cell_ml)), sorted=False).indices
 
-    def _anatomy_loss(self, finest: Tensor, batch: Sample) -> tuple[Tensor, Tensor]:
-        features, classes, sides = _of_cells(batch["cells"], finest, batch["classes"], batch["sides"])
+    def _anatomy_loss(self, finest: Tensor, batch: Sample) -> tuple[Tensor, Tensor, Tensor]:
+        targets = (batch[name] for name in ("classes", "sides", "uptake"))
+        features, classes, sides, uptake = _of_cells(batch["cells"], finest, *targets)
         class_logits, side_logits = self.network.anatomy_logits(features)
         with torch.autocast(finest.device.type, enabled=False):
-            entropy, dice = losses.class_losses(class_logits.flatten(1, 2), classes.flatten(1))
+            entropy, dice, error = losses.class_losses(
+                class_logits.flatten(1, 2), classes.flatten(1), uptake.flatten(1)
+            )
         side = losses.side_loss(side_logits.flatten(1), sides.flatten(1))
-        return entropy - dice + 1 + _SIDE_WEIGHT * side, dice.detach().where(dice > 0, torch.nan)
+        dice_weight, mean_weight = (1, 0) if self.network.plan.published else (_DICE_WEIGHT, _CLASS_MEAN_WEIGHT)
+        loss = entropy + dice_weight * (1 - dice) + mean_weight * error + _SIDE_WEIGHT * side
+        return loss, dice.detach().where(dice > 0, torch.nan), (100 * error.detach()).where(error > 0, torch.nan)
 
     def _voi_loss(self, finest: Tensor, batch: Sample) -> tuple[Tensor, Tensor]:
         chosen = self._cells_for_vois(finest, batch["vois"])
@@ -148,7 +154,7 @@ class SegmentationTask(Task):
             x, y, z = strides[level]
             classes, vois = (batch[name][:, ::x, ::y, ::z, 0].flatten(1) for name in ("classes", "vois"))
             logits = head(features).flatten(1, 3).float()
-            entropy, _ = losses.class_losses(logits[..., 2:], classes)
+            entropy = losses.class_entropy(logits[..., 2:], classes)
             loss = loss + 0.5 ** (level + 1) * (entropy + losses.voi_overlap_loss(logits[..., :2].movedim(-1, 0), vois))
         return loss
 

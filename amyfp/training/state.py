@@ -44,6 +44,11 @@ class TrainingState:
         metadata = {"settings": self.settings.model_dump_json(), "log": self.log.model_dump_json()}
         write_bytes(path, save({name: value.cpu().contiguous() for name, value in tensors.items()}, metadata))
 
+    def release(self) -> None:
+        """Give up the tensors, so that validation has the memory that training had."""
+        self.network.to("meta")
+        self.optimisers, self.best_weights = [], {}
+
     def restore(self, path: Path) -> None:
         with safe_open(path, "pt") as file:
             self.log = TrainingLog.model_validate_json(file.metadata()["log"])

@@ -17,7 +17,7 @@ from amyfp.io.atomic import atomic_folder
 from amyfp.io.json_files import read_json, write_json
 from amyfp.models.folder import FoldFolder, open_model
 from amyfp.models.weights import load_network, transfer_weights, write_weights
-from amyfp.networks.devices import explaining_lack_of_memory, fast_dtype, find_device
+from amyfp.networks.devices import explaining_lack_of_memory, find_device
 from amyfp.schemas.model import NetworkDescription, TrainedSubjects, TrainingLog
 from amyfp.schemas.plans import DEFAULT_PLANS, NETWORK_NAMES, NetworkName, Plans
 from amyfp.training.curves import draw_learning_curves
@@ -167,7 +167,7 @@ def _fit(
     if start:
         transfer_weights(load_network(start), task.network)
     task.to(team.device)
-    optimisers = make_optimisers(task.network, fast_dtype(team.device), fine_tuning=bool(description.pretrained_on))
+    optimisers = make_optimisers(task.network, fine_tuning=bool(description.pretrained_on))
     state = TrainingState(settings, task.network, optimisers, TrainingLog(), best_weights={})
     if resuming:
         state.restore(folder.checkpoint_path)
@@ -207,6 +207,7 @@ def _finish(
         write_json(finished.subjects_path, TrainedSubjects(subjects=tuple(sorted(subjects))))
         write_json(finished.log_path, state.log)
         draw_learning_curves(finished.curves_path, state.log, state.settings.description)
+        state.release()
         write_json(finished.validation_path, validate(finished, cases, arrays, choose_settings(str(device))))
 
 

@@ -8,6 +8,7 @@ from amyfp.core.image import Image, affine_from, centred_affine, transform
 from amyfp.inference.windows import window_starts
 from amyfp.networks.encoder import fold, unfold
 from amyfp.preprocessing.binning import binned, binned_labels, binning_factors
+from amyfp.preprocessing.interpolation import interpolate, vote
 from amyfp.preprocessing.resampling import blur, grid_points, resample, sample
 from amyfp.preprocessing.views import Cut, view
 
@@ -94,3 +95,24 @@ def test_windows_cover_the_field_and_stay_inside_it(seed):
         assert (np.add(start, patch) <= field).all()
         visits[tuple(map(slice, start, start + patch))] += 1
     assert visits.min() >= 1
+
+
+@pytest.mark.parametrize(("padding", "mode"), [("zeros", "grid-constant"), ("border", "nearest")])
+@pytest.mark.parametrize(("interpolation", "order"), [("nearest", 0), ("linear", 1)])
+def test_interpolation_agrees_with_scipy_inside_and_far_outside(interpolation, order, padding, mode):
+    rng = np.random.default_rng(0)
+    volume, voxels = rng.random((2, 5, 7, 4), np.float32), rng.uniform(-4, 10, (3, 70_000)).astype(np.float32)
+    found = interpolate(torch.from_numpy(volume), torch.from_numpy(voxels), interpolation, padding).numpy()
+    wanted = [ndimage.map_coordinates(channel, voxels, order=order, mode=mode) for channel in volume]
+    assert (np.abs(found - wanted) > 1e-5).mean() < 1e-4  # a point midway between voxels may go to either
+
+
+def test_the_vote_is_the_label_with_the_most_interpolated_confidence():
+    rng = np.random.default_rng(1)
+    labels, confidence = rng.integers(0, 4, (5, 6, 4), np.int16), rng.uniform(0.3, 1, (5, 6, 4)).astype(np.float32)
+    voxels = rng.uniform(-2, 7, (3, 2000)).astype(np.float32)
+    support = [
+        ndimage.map_coordinates(confidence * (labels == value), voxels, order=1, mode="grid-constant", cval=value == 0)
+        for value in range(4)
+    ]
+    assert vote(*map(torch.from_numpy, (labels, confidence, voxels))).tolist() == np.argmax(support, 0).tolist()

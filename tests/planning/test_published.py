@@ -57,7 +57,7 @@ def test_the_regressor_is_the_regression_papers():
     assert [len(layer) for layer in network.layers] == [3, 4, 6, 3]
     assert len(layers(network, nn.Conv3d)) - 4 + len(layers(network, nn.Linear)) == 50  # but for 4 shortcuts
     assert network.head.in_features == 2048
-    (optimiser,) = make_optimisers(network, torch.float32, fine_tuning=False)
+    (optimiser,) = make_optimisers(network, fine_tuning=False)
     assert (type(optimiser), optimiser.defaults["lr"]) == (torch.optim.Adam, 1e-4)
     assert (regressor.field_size, regressor.batch_size, regressor.published.patience_epochs) == ((128,) * 3, 4, 20)
 

@@ -11,6 +11,7 @@ from amyfp.models.weights import load_network, transfer_weights
 from amyfp.networks.build import build_network
 from amyfp.schemas.plans import Outputs
 from amyfp.training import losses
+from amyfp.training.optimiser import Muon
 from amyfp.training.setup import describe_network, make_task
 from amyfp.workflows.plan_and_preprocess import plan_and_preprocess
 from tests.support.toy import write_toy_dataset
@@ -64,9 +65,32 @@ def test_the_regressors_augmentation_keeps_the_ratio_that_it_must_learn(roots):
 
 def test_class_losses_match_a_worked_example_and_skip_unknown_voxels():
     probabilities = torch.tensor([[[0.5, 0.5], [0.2, 0.8], [0.99, 0.01]]])
-    entropy, dice = losses.class_losses(probabilities.log(), torch.tensor([[0, 1, UNKNOWN]], dtype=torch.uint8))
+    classes = torch.tensor([[0, 1, UNKNOWN]], dtype=torch.uint8)
+    entropy, dice, _ = losses.class_losses(probabilities.log(), classes, torch.ones(1, 3))
+    assert losses.class_entropy(probabilities.log(), classes) == pytest.approx(entropy)
     assert float(entropy) == pytest.approx(-(math.log(0.5) + math.log(0.8)) / 2)
     assert float(dice) == pytest.approx(2 * 0.8 / (1.3 + 1 + 1))
+
+
+def test_the_class_loss_measures_a_regions_mean_on_its_hard_mask_and_pushes_out_what_spoils_it():
+    classes = torch.tensor([[1] * 90 + [0] * 110], dtype=torch.uint8)
+    uptake = torch.tensor([[1.0] * 90 + [3.0] * 110])
+    logits = torch.tensor([[[0.0, 1.0]] * 100 + [[1.0, 0.0]] * 100], requires_grad=True)
+    *_, error = losses.class_losses(logits, classes, uptake)
+    assert error.item() == pytest.approx((90 + 3 * 10) / 100 - 1, abs=0.006)
+    error.backward()
+    assert logits.grad[0, 95, 1] > 0 > logits.grad[0, 0, 1]
+
+
+def test_muons_step_has_the_gradients_directions_at_one_strength():
+    torch.manual_seed(0)
+    left, right = torch.linalg.qr(torch.randn(8, 8))[0], torch.linalg.qr(torch.randn(108, 8))[0]
+    weight = torch.zeros(8, 4, 3, 3, 3, requires_grad=True)
+    weight.grad = (left * torch.logspace(0, -2, 8) @ right.T).view(weight.shape)
+    Muon([weight], 1.0).step()
+    along = -left.T @ weight.detach().flatten(1) @ right
+    torch.testing.assert_close(along, torch.diag(along.diag()), atol=0.01, rtol=0)
+    assert along.diag().tolist() == pytest.approx([1] * 8, abs=0.35)
 
 
 def test_the_voi_loss_sees_a_mask_that_leaks_into_darker_tissue():

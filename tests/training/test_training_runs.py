@@ -89,9 +89,9 @@ def test_a_time_budget_holds_the_whole_schedule(fold, monkeypatch):
     """On a clock that moves one second a step."""
     rates, step = [], loop.Trainer.step
 
-    def counted_step(trainer):
+    def counted_step(trainer, batch):
         rates.append(trainer.state.optimisers[0].param_groups[0]["lr"])
-        return step(trainer)
+        return step(trainer, batch)
 
     monkeypatch.setattr(loop.Trainer, "step", counted_step)
     monkeypatch.setattr(time, "monotonic", lambda: float(len(rates)))

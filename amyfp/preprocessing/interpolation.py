@@ -1,0 +1,76 @@
+"""A volume's values between its voxels.
+
+On a CPU, torch's `grid_sample` takes a 3D volume one point at a time. Gathering many points' corners at once is two to
+three times as fast.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+Interpolation = Literal["linear", "nearest"]
+Padding = Literal["zeros", "border"]
+
+_POINTS_AT_A_TIME = {"cpu": 2**16, "cuda": 2**24}
+"""On a CPU, few enough to stay in its cache."""
+_RIM = (1, 2) * 3
+"""Voxels added before and after each axis, so that every point within reach has eight around it."""
+
+
+def interpolate(volume: Tensor, voxels: Tensor, interpolation: Interpolation, padding: Padding) -> Tensor:
+    """From a volume (channel, x, y, z) and fractional voxel indices (3, point), float values (channel, point)."""
+    method, rimmed = _linear if interpolation == "linear" else _nearest, functional.pad(volume, _RIM).contiguous()
+    return torch.cat([method(rimmed, part) for part in _in_rimmed(voxels, volume.shape[1:], padding)], 1)
+
+
+def vote(labels: Tensor, confidence: Tensor, voxels: Tensor) -> Tensor:
+    """At each point, the label that the eight voxels around it favour, by how near and how sure each is.
+
+    The nearest voxel's label would put every edge up to half a voxel off. Beyond the volume, the label is 0.
+    """
+    rimmed, sure = functional.pad(labels, _RIM).contiguous(), functional.pad(confidence, _RIM, value=1).flatten()
+    corners = torch.cartesian_prod(*[torch.arange(2, device=voxels.device)] * 3)
+    offsets = _flat_index(rimmed, corners.T)[:, None]
+
+    def winners(part: Tensor) -> Tensor:
+        index = _flat_index(rimmed, part) + offsets
+        around = rimmed.flatten().index_select(0, index.flatten()).view(index.shape)
+        (mixed,) = (around != around[0]).any(0).nonzero(as_tuple=True)
+        rivals, shares = around[:, mixed], part[:, mixed].frac()
+        weights = sure[index[:, mixed]] * (1 - corners[..., None] - shares).abs().prod(1)
+        support = torch.stack([((rivals == rival) * weights).sum(0) for rival in rivals])
+        return around[0].index_put((mixed,), rivals.gather(0, support.max(0, keepdim=True).indices)[0])
+
+    return torch.cat([winners(part) for part in _in_rimmed(voxels, labels.shape, "zeros")])
+
+
+def _in_rimmed(voxels: Tensor, shape: Sequence[int], padding: Padding) -> Iterator[Tensor]:
+    """The points, some at a time, as indices that stay within the volume and its rim."""
+    reach = int(padding == "zeros")
+    for part in voxels.split(_POINTS_AT_A_TIME[voxels.device.type], 1):
+        yield torch.stack([(row + 1).clamp(1 - reach, size + reach) for row, size in zip(part, shape, strict=True)])
+
+
+def _nearest(volume: Tensor, voxels: Tensor) -> Tensor:
+    index = _flat_index(volume, voxels + 0.5)
+    return torch.stack([channel.flatten().index_select(0, index) for channel in volume]).float()
+
+
+def _linear(volume: Tensor, voxels: Tensor) -> Tensor:
+    index, shares = _flat_index(volume, voxels), voxels.frac()
+
+    def along(axis: int, values: Tensor) -> Tensor:
+        if axis == 3:
+            return values.index_select(0, index).float()
+        return torch.lerp(along(axis + 1, values), along(axis + 1, values[volume.stride(axis + 1) :]), shares[axis])
+
+    return torch.stack([along(0, channel.flatten()) for channel in volume])
+
+
+def _flat_index(volume: Tensor, voxels: Tensor) -> Tensor:
+    """Of the voxel at or before each point."""
+    x, y, z = voxels.int()
+    return z.add(y, alpha=volume.stride(-2)).add_(x, alpha=volume.stride(-3))
