@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from functools import partial
@@ -14,6 +15,8 @@ from amyfp.core.errors import AmyfpError
 
 if TYPE_CHECKING:
     from amyfp.models.folder import FoldFolder
+
+_FOLLOWERS_SILENCE_S = 10
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -64,8 +67,8 @@ def _train(argv: Sequence[str], arguments: Namespace) -> int:
         try:
             folder = train(**options)
         except AmyfpError:
-            if follows:  # The leader meets the same mistake, and says so.
-                return command.WRONG_CALL
+            if follows:  # The leader mostly meets the same mistake, says so, and ends this process meanwhile.
+                time.sleep(_FOLLOWERS_SILENCE_S)
             raise
     if not follows:
         _print_validation(folder)

@@ -162,17 +162,17 @@ PAPER_REGIONS = (
 """The segmentation paper's regions, with both sides together. Their label values count from 1."""
 
 
-def builtin_values(*regions: str) -> list[int]:
+def builtin_values(*regions: str) -> tuple[int, ...]:
     """The built-in label values of these regions or groups, on both sides."""
     names = (name for region in regions for name in REGION_GROUPS.get(region, (region,)))
-    return [value for name in names for value in PAIRED_REGIONS.get(name) or (MIDLINE_REGIONS[name],)]
+    return tuple(value for name in names for value in PAIRED_REGIONS.get(name) or (MIDLINE_REGIONS[name],))
 
 
 def paper_labels(freesurfer: Array) -> Array:
     """FreeSurfer's labels as the paper's regions. Tissue that the paper leaves out is background."""
     table = np.zeros(IGNORE_VALUE + 1, np.uint8)
     for value, region in enumerate(PAPER_REGIONS, start=1):
-        table[builtin_values(region)] = value
+        table[list(builtin_values(region))] = value
     return np.asarray(table[builtin_labels(freesurfer)])
 
 

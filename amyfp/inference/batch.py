@@ -79,7 +79,10 @@ def unforeseen(job: Job, error: Exception) -> Reading:
     """Whatever one scan brings about, the others are still read."""
     logger.debug("Reading %s went wrong.", job.case, exc_info=error)
     cause = f"{type(error).__name__}: {error}"
-    return Reading.failed(job.case, f"amyfp could not read this scan ({cause}). Check it in a viewer, and report this.")
+    failed = Reading.failed(
+        job.case, f"amyfp could not read this scan ({cause}). Check it in a viewer, and report this."
+    )
+    return replace(failed, result=failed.result.model_copy(update={"source_digest": job.digest()}))
 
 
 def _near_names(source: ScanSource) -> set[str]:

@@ -64,6 +64,21 @@ def claim_folder(
     return [job for job in own if not _is_done(folder, job)]
 
 
+def finished_cases(folder: OutputFolder, jobs: Sequence[Job], own: Sequence[Job]) -> list[str]:
+    """Those with a record. Another part's counts only if it is of the scan as it is now: that part may never run."""
+    own_cases = {job.case for job in own}
+
+    def is_finished(job: Job) -> bool:
+        if job.case in own_cases:
+            return folder.record_path(job.case).exists()
+        try:
+            return folder.read_record(job.case).source_digest == job.digest()
+        except AmyfpError:
+            return False
+
+    return [job.case for job in jobs if is_finished(job)]
+
+
 def _places(folder: OutputFolder) -> set[Path]:
     return {path.parent.resolve() for path in folder.files_of("any")}
 

@@ -4,14 +4,14 @@ import numpy as np
 from scipy import ndimage
 
 from amyfp.core.image import Array
-from amyfp.datasets.freesurfer import MIDLINE_REGIONS, PAIRED_REGIONS, PAPER_REGIONS
+from amyfp.datasets.freesurfer import MIDLINE_REGIONS, PAIRED_REGIONS
 from amyfp.datasets.labels import LabelScheme
 
-_ANATOMY = {*MIDLINE_REGIONS, *PAIRED_REGIONS, *PAPER_REGIONS}
+_ANATOMY = {*MIDLINE_REGIONS, *PAIRED_REGIONS}
 """Only these names are known to be anatomy. A dataset's other labels may be lesions, which come in any number."""
-_LEAST_SHARE = 0.2
+_LARGEST_SHARE = 0.2
 """Of the region's largest piece."""
-_LEAST_CSF_ML = 0.1
+_LARGEST_ML, _LARGEST_CSF_ML = 2.0, 0.1
 """The ventricles do show as several pieces."""
 _TOUCHING = np.ones((3, 3, 3))
 _UNDECIDED = -1
@@ -26,7 +26,9 @@ def without_islands(labels: Array, scheme: LabelScheme, voxel_ml: float) -> Arra
             region = padded[box] == value
             pieces = ndimage.label(region, _TOUCHING)[0][region]
             sizes = np.bincount(pieces)
-            least = min(_LEAST_CSF_ML / voxel_ml, sizes.max()) if names[value] == "csf" else _LEAST_SHARE * sizes.max()
+            least = min(
+                (_LARGEST_CSF_ML if names[value] == "csf" else _LARGEST_ML) / voxel_ml, _LARGEST_SHARE * sizes.max()
+            )
             padded[box][region] = np.where(sizes[pieces] < least, _UNDECIDED, value)
     _fill_from_neighbours(padded)
     return padded[1:-1, 1:-1, 1:-1]

@@ -65,17 +65,18 @@ class Measurement:
 
 def measure(placement: Placement, found: Segmentation, scheme: LabelScheme) -> Measurement:
     scan = placement.scan
-    measured = _measure(scan, found, scheme)
+    labels = _labels_on(scan, found, scheme)
+    measured = _measure(scan, labels, found, scheme)
     low, high = (np.float32(limit * placement.level) for limit in INPUT_RANGE)
     if not ((scan.data < low) | (scan.data > high)).any():
         return measured
-    calm = _measure(scan.with_data(scan.data.clip(low, high)), found, scheme)
+    calm = _measure(scan.with_data(scan.data.clip(low, high)), labels, found, scheme)
     changes = [ratio(measured.suvr, calm.suvr), ratio(measured.mcsuvr, calm.mcsuvr)]
     return replace(measured, spike_effect=max((abs(change - 1) for change in changes if change is not None), default=0))
 
 
-def _measure(scan: Image, found: Segmentation, scheme: LabelScheme) -> Measurement:
-    measured = _measure_labels(scan, found, scheme)
+def _measure(scan: Image, labels: Image | None, found: Segmentation, scheme: LabelScheme) -> Measurement:
+    measured = _measure_labels(scan, labels, scheme) if labels else Measurement()
     if found.voi_logits is None:
         return measured
     vois, regions = scan.with_data(np.zeros(scan.shape, np.uint8)), {}
@@ -85,6 +86,7 @@ def _measure(scan: Image, found: Segmentation, scheme: LabelScheme) -> Measureme
         # Raised so that zero, which is what lies beyond the network's field, means outside.
         raised = on_field - _LEAST_VOI_LOGIT
         box, part = _part_over(scan, raised > 0, found.affine)
+        part = _measured(part)
         logits = resample(torch.from_numpy(raised)[None], found.affine, part.shape, part.affine)[0].numpy()
         logits += _LEAST_VOI_LOGIT
         weights = voi_weights(torch.from_numpy(logits)).numpy() * (logits > _LEAST_VOI_LOGIT)
@@ -94,15 +96,21 @@ def _measure(scan: Image, found: Segmentation, scheme: LabelScheme) -> Measureme
     return replace(measured, vois=vois, regions=regions | measured.regions)
 
 
-def _measure_labels(scan: Image, found: Segmentation, scheme: LabelScheme) -> Measurement:
+def _labels_on(scan: Image, found: Segmentation, scheme: LabelScheme) -> Image | None:
     if found.labels is None or found.confidence is None:
-        return Measurement()
+        return None
     labels = scan.with_data(np.zeros(scan.shape, np.int16))
     box, part = _part_over(scan, found.labels > 0, found.affine)
     voted = resample_labels(
         torch.from_numpy(found.labels), torch.from_numpy(found.confidence), found.affine, part.shape, part.affine
     )
     labels.data[box] = without_islands(voted.numpy(), scheme, scan.voxel_ml)
+    return labels
+
+
+def _measure_labels(scan: Image, labels: Image, scheme: LabelScheme) -> Measurement:
+    box, part = _part_over(scan, labels.data > 0, scan.affine)
+    part = _measured(part)
     sums = label_sums(part, labels.data[box])
     regions = sums.uptake(scheme.regions)
     if values := scheme.regions.get(CEREBRAL_WHITE):
@@ -115,14 +123,17 @@ def _measure_labels(scan: Image, found: Segmentation, scheme: LabelScheme) -> Me
 
 
 def _part_over(scan: Image, mask: Array, affine: Array) -> tuple[tuple[slice, ...], Image]:
-    """The box of the scan that covers a mask on the network's grid, with NaN where the scan measured nothing."""
+    """The box of the scan that covers a mask on the grid of `affine`."""
     extent = next(iter(ndimage.find_objects(mask.view(np.uint8))), (slice(0, 1),) * 3)
     corners = corner_indices([axis.stop - axis.start + 2 for axis in extent]) + [axis.start - 1 for axis in extent]
     corners = transform(np.linalg.inv(scan.affine) @ affine, corners)
     start = np.floor(corners.min(0)).clip(0, np.subtract(scan.shape, 1)).astype(int)
     stop = (np.ceil(corners.max(0)) + 1).clip(start + 1, scan.shape).astype(int)
-    part = scan.cropped(start, stop)
-    return tuple(map(slice, start, stop)), part.with_data(np.where(unmeasured(part.data), np.nan, part.data))
+    return tuple(map(slice, start, stop)), scan.cropped(start, stop)
+
+
+def _measured(part: Image) -> Image:
+    return part.with_data(np.where(unmeasured(part.data), np.nan, part.data))
 
 
 def unmeasured(values: Array) -> Array:

@@ -4,7 +4,7 @@ import datetime
 import difflib
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import TypeVar
 
@@ -26,7 +26,7 @@ class CaseRow:
     centiloid: float | None = None
     group: str | None = None
     date: datetime.date | None = None
-    scanner: str | None = field(default=None, repr=False)
+    scanner: str | None = None
 
 
 COLUMNS = tuple(each.name for each in fields(CaseRow))

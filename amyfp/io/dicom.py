@@ -1,7 +1,7 @@
-"""A DICOM PET series. Its headers say which slices make which frame, and when; dcm2niix supplies the voxels.
+"""A DICOM PET series: which slices make which frame, and when.
 
-Frames are sorted here, and converted one at a time, so that each is sure to meet its own time. dcm2niix's sidecar has
-no injection time, and it fills in missing slices rather than refusing them.
+dcm2niix is not left to sort them. Its sidecar has no injection time, and it fills in missing slices rather than
+refusing them.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,11 +12,9 @@ import numpy as np
 
 from amyfp.core.errors import ScanError
 from amyfp.core.image import Image
-from amyfp.io.dcm2niix import converted
-from amyfp.io.dicom_headers import DicomFile, Slice, read_dicom_header, seconds_between
-from amyfp.io.frames import Frames, Timing, check_size, damaged, reading
-
-Stack = Sequence[tuple[DicomFile, Slice]]
+from amyfp.io.dicom_headers import Slice, read_dicom_header, seconds_between
+from amyfp.io.dicom_voxels import Stack, read_stack
+from amyfp.io.frames import Frames, Timing, check_size, reading
 
 _SAME_POSITION_MM = 0.05
 _UNEVEN_STEP = 0.1
@@ -31,7 +29,7 @@ def open_dicom(name: str, paths: Sequence[Path]) -> Frames:
             raise ScanError(f"{name} is {unfit}. Export the attenuation-corrected PET series.")
         slices = [(file, one) for file in files for one in file.slices]
         first = files[0]
-        if len({file.size for file in files}) > 1 or not _parallel([one for _, one in slices]):
+        if len({(file.size, one.spacing_mm) for file, one in slices}) > 1 or not _parallel([one for _, one in slices]):
             raise ScanError(f"The DICOM series {name} mixes images of different sizes or planes. Export it again.")
         placed = all(one.position_mm and one.axes for _, one in slices)
         stacks = _frames_by_position(name, slices) if placed else _frames_without_positions(name, slices)
@@ -48,23 +46,9 @@ def open_dicom(name: str, paths: Sequence[Path]) -> Frames:
 
     def read(indices: Sequence[int]) -> Iterator[Image]:
         with reading(name):
-            if len(files) == 1:
-                yield from _convert(name, slices, depth, indices)
-            else:
-                for index in indices:
-                    yield from _convert(name, stacks[index], depth, [0])
+            yield from (read_stack(name, stacks[index]) for index in indices)
 
     return Frames(len(stacks), read, orientation_known=placed, facts=facts)
-
-
-def _convert(name: str, slices: Stack, depth: int, indices: Sequence[int]) -> Iterator[Image]:
-    with converted(name, list(dict.fromkeys(file.path for file, _ in slices))) as frames:
-        if frames.facts.doubts:
-            raise ScanError(f"The DICOM series {name} has a voxel size that no head scan has. Export it again.")
-        for image in frames.read(indices):
-            if image.shape[2] != depth or frames.count * depth != len(slices):
-                raise damaged(name, "its slices do not convert to the volumes that their headers describe")
-            yield image
 
 
 def _parallel(slices: Sequence[Slice]) -> bool:
@@ -83,12 +67,10 @@ def _frames_by_position(name: str, slices: Stack) -> list[Stack]:
     if uneven or len({level.size for level in levels}) > 1:
         raise ScanError(f"The DICOM series {name} has missing or unevenly spaced slices. Copy or export it again.")
     clock_s = slices[0][1].start_s or 0.0
-    one_file = len({file.path for file, _ in slices}) == 1
 
     def when(index: int) -> tuple[float, int, int]:
-        # The frames of a single file come out of dcm2niix by their index, whatever their times.
         one = slices[index][1]
-        return 0.0 if one_file else seconds_between(clock_s, one.start_s or clock_s), one.number, index
+        return seconds_between(clock_s, one.start_s or clock_s), one.number, index
 
     in_time = [sorted(level, key=when) for level in levels]
     return [[slices[index] for index in frame] for frame in zip(*in_time, strict=True)]

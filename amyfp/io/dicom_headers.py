@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+from amyfp.io.descriptions import doubts_from, says_uncorrected
 from amyfp.io.frames import Facts, reading
 
 T = TypeVar("T")
@@ -25,7 +26,7 @@ _NO_ID = re.compile(
 _FIRST_YEAR = 1990
 """An earlier date is an anonymiser's."""
 _DAY_S = 86_400
-_NO_ATTENUATION_WORDS = {"NAC", "NOAC", "NONAC", "UNCORRECTED"}
+_UNCOMPRESSED = ("1.2.840.10008.1.2", "1.2.840.10008.1.2.1")
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,11 @@ class Slice:
     position_mm: tuple[float, ...] | None
     axes: tuple[float, ...] | None
     """The directions of a row and of a column."""
+    spacing_mm: tuple[float, ...] | None
+    """Between rows, and between columns."""
+    rescale: tuple[float, float]
+    """The slope and intercept from stored numbers to values."""
+    place_in_file: int
     start_s: float | None
     duration_s: float | None
     number: int
@@ -52,6 +58,7 @@ class DicomFile:
     instance: str = ""
     size: tuple[int, int] = (0, 0)
     slices: tuple[Slice, ...] = ()
+    uncompressed: bool = False
     slices_expected: int | None = None
     injection_s: float | None = None
     facts: Facts = field(default_factory=Facts)
@@ -73,6 +80,11 @@ def read_dicom_header(path: Path) -> DicomFile | None:
         header = pydicom.dcmread(path, stop_before_pixels=True, force=True)
         if header.file_meta.get("MediaStorageSOPClassUID") == _DIRECTORY_CLASS:
             return None
+        # A classic series that was converted to one file keeps its tracer and corrections here.
+        for element in _item(
+            _item(header, "SharedFunctionalGroupsSequence"), "UnassignedSharedConvertedAttributesSequence"
+        ):
+            header.setdefault(element.tag, element)
         series = _digest(header, _IDENTITY_TAGS)
         number = _value(header, "SeriesNumber", int) or 0
         if unfit := _why_unfit(header):
@@ -90,8 +102,9 @@ def read_dicom_header(path: Path) -> DicomFile | None:
             instance=str(header.get("SOPInstanceUID")),
             size=size,
             slices=_enhanced_slices(header, groups) if groups else _classic_slices(header, depth),
+            uncompressed=header.file_meta.get("TransferSyntaxUID") in _UNCOMPRESSED,
             slices_expected=_value(header, "NumberOfSlices", int),
-            injection_s=_injection_s(drug),
+            injection_s=next(iter(_injection_times_s(drug)), None),
             facts=_facts(header, drug),
             patient=_patient(header),
         )
@@ -116,7 +129,7 @@ def _why_unfit(header: Any) -> str | None:
         return "a transmission scan"
     corrections = _texts(header, "CorrectedImage")
     stated = header.get("AttenuationCorrected") or (corrections and ("YES" if "ATTN" in corrections else "NO"))
-    if stated == "NO" or (not stated and _description_words(header) & _NO_ATTENUATION_WORDS):
+    if stated == "NO" or (not stated and says_uncorrected(header.get("SeriesDescription"))):
         return "PET without attenuation correction"
     return None
 
@@ -127,6 +140,9 @@ def _classic_slices(header: Any, depth: int) -> tuple[Slice, ...]:
     one = Slice(
         _value(header, "ImagePositionPatient", _numbers) if depth == 1 else None,
         _value(header, "ImageOrientationPatient", _numbers),
+        _value(header, "PixelSpacing", _numbers),
+        _rescale(header),
+        0,
         _value(header, "AcquisitionTime", _clock),
         duration_ms / 1000 if duration_ms else None,
         _value(header, "ImageIndex", int) or _value(header, "InstanceNumber", int) or 0,
@@ -137,16 +153,25 @@ def _classic_slices(header: Any, depth: int) -> tuple[Slice, ...]:
 def _enhanced_slices(header: Any, groups: Any) -> tuple[Slice, ...]:
     shared = _item(header, "SharedFunctionalGroupsSequence")
     slices = []
-    for group in groups:
-        content, position, orientation = (
-            _item(group, name) or _item(shared, name)
-            for name in ("FrameContentSequence", "PlanePositionSequence", "PlaneOrientationSequence")
+    for place, group in enumerate(groups):
+        content, position, orientation, measures, values = (
+            _item(group, f"{name}Sequence") or _item(shared, f"{name}Sequence")
+            for name in (
+                "FrameContent",
+                "PlanePosition",
+                "PlaneOrientation",
+                "PixelMeasures",
+                "PixelValueTransformation",
+            )
         )
         duration_ms = _value(content, "FrameAcquisitionDuration", float)
         slices.append(
             Slice(
                 _value(position, "ImagePositionPatient", _numbers),
                 _value(orientation, "ImageOrientationPatient", _numbers),
+                _value(measures or header, "PixelSpacing", _numbers),
+                _rescale(values or header),
+                place,
                 _value(content, "FrameAcquisitionDateTime", _clock_of_date_time),
                 duration_ms / 1000 if duration_ms else None,
                 _value(content, "TemporalPositionIndex", int) or 0,
@@ -155,10 +180,23 @@ def _enhanced_slices(header: Any, groups: Any) -> tuple[Slice, ...]:
     return tuple(slices)
 
 
-def _injection_s(drug: Any) -> float | None:
+def _rescale(dataset: Any) -> tuple[float, float]:
+    """Not through `_value`: a slope that is malformed must not pass for 1."""
+    slope, intercept = dataset.get("RescaleSlope"), dataset.get("RescaleIntercept")
+    return 1.0 if slope is None else float(slope), float(intercept or 0)
+
+
+def _injection_times_s(drug: Any) -> list[float]:
     """Exactly midnight is what scanners and anonymisers write for no time at all."""
     with_date = _value(drug, "RadiopharmaceuticalStartDateTime", _clock_of_date_time)
-    return with_date or _value(drug, "RadiopharmaceuticalStartTime", _clock) or None
+    return list(filter(None, (with_date, _value(drug, "RadiopharmaceuticalStartTime", _clock))))
+
+
+def _injection_doubts(drug: Any) -> tuple[str, ...]:
+    times_s = _injection_times_s(drug)
+    if len(times_s) == 2 and abs(seconds_between(*times_s)) > 60:
+        return ("The header gives two different injection times, so the window may be wrong. Check which holds.",)
+    return ()
 
 
 def _facts(header: Any, drug: Any) -> Facts:
@@ -168,14 +206,13 @@ def _facts(header: Any, drug: Any) -> Facts:
     corrections = _texts(header, "CorrectedImage")
     dates = (_value(header, tag, _date) for tag in ("AcquisitionDate", "SeriesDate", "StudyDate"))
     scanner = (_value(header, tag, str) for tag in ("Manufacturer", "ManufacturerModelName"))
-    early = "The series is described as early, and early frames show blood flow, not amyloid. Use the late series."
     return Facts(
         tracer_names=tuple(str(name) for name in names if name),
         half_life_min=half_life_s / 60 if half_life_s else None,
         decay_corrected=decay not in ("NO", "NONE") if decay else "DECY" in corrections if corrections else None,
         date=next((date for date in dates if date and date.year >= _FIRST_YEAR), None),
         scanner=" ".join(filter(None, scanner)) or None,
-        doubts=(early,) if "EARLY" in _description_words(header) else (),
+        doubts=doubts_from(header.get("SeriesDescription")) + _injection_doubts(drug),
     )
 
 
@@ -207,11 +244,6 @@ def _value(dataset: Any, tag: str, parse: Callable[[Any], T]) -> T | None:
 def _texts(dataset: Any, tag: str) -> list[str]:
     value = dataset.get(tag) or []
     return [str(text).strip().upper() for text in ([value] if isinstance(value, str) else value)]
-
-
-def _description_words(header: Any) -> set[str]:
-    text = str(header.get("SeriesDescription") or "").upper()
-    return set("".join(letter if letter.isalpha() else " " for letter in text).split())
 
 
 def _numbers(values: Any) -> tuple[float, ...]:

@@ -9,11 +9,12 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_pascal
 
 from amyfp.core.errors import ScanError
 from amyfp.io.cell_values import parse_date
+from amyfp.io.descriptions import doubts_from, says_uncorrected
 from amyfp.io.frames import Facts, Timing
 from amyfp.io.images import image_stem
 from amyfp.schemas.tracers import half_life_named_in
@@ -23,7 +24,7 @@ BIDS_DESCRIPTION = "dataset_description.json"
 _BIDS_NAME = re.compile(r"((?:[a-zA-Z]+-[a-zA-Z0-9+]+_)*)([a-zA-Z0-9]+)")
 # sub-X/ses-Y/pet lies three folders below the root.
 _BIDS_DEPTH = 3
-_UNCORRECTED = ("false", "no", "none", "nac", "uncorrected")
+_UNCORRECTED = re.compile(r"\s*(false|no|not|none|nac|uncorrected)\b", re.IGNORECASE)
 _NOT_STATED: tuple[object, ...] = (None, "", "n/a", "N/A", [], ["n/a"])
 
 Seconds = Annotated[tuple[float, ...], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
@@ -46,6 +47,7 @@ class Sidecar(BaseModel):
     image_decay_corrected: bool | None = None
     decay_correction: str | None = None
     attenuation_correction: str | bool | None = None
+    series_description: str | None = Field(None, repr=False)
     manufacturer: str | None = None
     manufacturers_model_name: str | None = None
     scan_date: str | None = None
@@ -64,6 +66,7 @@ class Sidecar(BaseModel):
             decay_corrected=decay_corrected,
             date=date,
             scanner=" ".join(filter(None, (self.manufacturer, self.manufacturers_model_name))) or None,
+            doubts=doubts_from(self.series_description),
             notes=notes,
         )
 
@@ -88,7 +91,8 @@ class Sidecar(BaseModel):
         """Why the image is not one to measure."""
         if self.modality and not self.modality.upper().startswith(("PT", "PET")):
             return f"of modality {self.modality} by its sidecar, not PET"
-        if self.attenuation_correction is not None and str(self.attenuation_correction).casefold() in _UNCORRECTED:
+        stated = self.attenuation_correction
+        if says_uncorrected(self.series_description) if stated is None else _UNCORRECTED.match(str(stated)):
             return "PET without attenuation correction, by its sidecar"
         return None
 

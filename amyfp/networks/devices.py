@@ -33,14 +33,16 @@ def memory_bytes(device: torch.device) -> int:
 def fast_dtype(device: torch.device) -> torch.dtype:
     """A 16-bit type where the hardware computes in it; emulating one is slower than float32."""
     if device.type == "cuda":
-        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+        with torch.cuda.device(device):
+            return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
     # torch has no public way to ask this in every release that amyfp supports.
     return torch.bfloat16 if getattr(torch.cpu, "_is_avx512_bf16_supported", bool)() else torch.float32
 
 
 def mixed_precision(device: torch.device, dtype: torch.dtype) -> torch.autocast:
     enabled = dtype != torch.float32
-    return torch.autocast(device.type, dtype if enabled else None, enabled=enabled)
+    # Older releases cache a weight that was cast under `no_grad`, and it then gets no gradient.
+    return torch.autocast(device.type, dtype if enabled else None, enabled=enabled, cache_enabled=False)
 
 
 @contextmanager

@@ -38,7 +38,8 @@ def unfold(cells: Tensor, stride: Sequence[int]) -> Tensor:
 def enlarge(features: Tensor, stride: Sequence[int], like: Tensor) -> Tensor:
     """Features brought up to a finer stage, whose size may be odd."""
     _, _, x, y, z = like.shape
-    return functional.interpolate(features, scale_factor=tuple(map(float, stride)), mode="trilinear")[..., :x, :y, :z]
+    larger: Tensor = functional.interpolate(features, scale_factor=tuple(map(float, stride)), mode="trilinear")
+    return larger[..., :x, :y, :z].to(features.dtype)  # CUDA's autocast would leave it, and all after it, in float32
 
 
 def convolution(inputs: int, outputs: int, kernel: Sequence[int], stride: Sequence[int] = (1, 1, 1)) -> nn.Conv3d:

@@ -23,7 +23,10 @@ _CPU = torch.device("cpu")
 def on_device(values: ArrayLike, device: torch.device) -> Tensor:
     """An array as a tensor. The copy to a GPU goes through pinned memory, so that the CPU need not wait for it."""
     tensor = torch.from_numpy(np.asarray(values))
-    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
+    if device.type != "cuda":
+        return tensor
+    with torch.cuda.device(device):  # A new thread would otherwise pin through the first GPU, and take memory there.
+        return tensor.pin_memory().to(device, non_blocking=True)
 
 
 def grid_points(shape: Sequence[int], affine: Array, device: torch.device = _CPU) -> Tensor:

@@ -3,28 +3,23 @@
 import math
 
 from amyfp.core.image import Array, Image
-from amyfp.datasets.freesurfer import MIDLINE_REGIONS, PAIRED_REGIONS
+from amyfp.datasets.freesurfer import builtin_values
 from amyfp.quality.shape import BrainShape
 from amyfp.quantification.suvr import CEREBELLAR_GREY, region_uptake, voi_suvr
 from amyfp.schemas.evidence import Evidence
 
-
-def _both_sides(*names: str) -> tuple[int, ...]:
-    return tuple(value for name in names for value in PAIRED_REGIONS[name])
-
-
 _PATTERN_REGIONS = {
-    "brain_stem": (MIDLINE_REGIONS["brain_stem"],),
-    "corpus_callosum": (MIDLINE_REGIONS["corpus_callosum"],),
-    "cerebellar_white_matter": _both_sides("cerebellar_white_matter"),
-    "cerebral_white_matter": _both_sides("cerebral_white_matter"),
-    "ventral_diencephalon": _both_sides("ventral_diencephalon"),
-    "thalamus": _both_sides("thalamus"),
-    "putamen": _both_sides("putamen"),
-    "medial_temporal": _both_sides("hippocampus", "amygdala", "entorhinal"),
-    "frontal": _both_sides("superior_frontal", "rostral_middle_frontal", "lateral_orbitofrontal"),
-    "temporal": _both_sides("middle_temporal", "inferior_temporal"),
-    "occipital": _both_sides("cuneus", "lingual", "pericalcarine", "lateral_occipital"),
+    "brain_stem": builtin_values("brain_stem"),
+    "corpus_callosum": builtin_values("corpus_callosum"),
+    "cerebellar_white_matter": builtin_values("cerebellar_white_matter"),
+    "cerebral_white_matter": builtin_values("cerebral_white_matter"),
+    "ventral_diencephalon": builtin_values("ventral_diencephalon"),
+    "thalamus": builtin_values("thalamus"),
+    "putamen": builtin_values("putamen"),
+    "medial_temporal": builtin_values("hippocampus", "amygdala", "entorhinal"),
+    "frontal": builtin_values("superior_frontal", "rostral_middle_frontal", "lateral_orbitofrontal"),
+    "temporal": builtin_values("middle_temporal", "inferior_temporal"),
+    "occipital": builtin_values("cuneus", "lingual", "pericalcarine", "lateral_occipital"),
 }
 
 
@@ -34,7 +29,7 @@ def gather_evidence(view: Image, labels: Array, confidence: Array, vois: Array, 
     inside = view.data[brain].mean()
     target_seen, reference_seen = (float(seen[voi].mean()) if voi.any() else 0.0 for voi in vois)
 
-    uptake = region_uptake(view, labels * seen, {**_PATTERN_REGIONS, CEREBELLAR_GREY: _both_sides(CEREBELLAR_GREY)})
+    uptake = region_uptake(view, labels * seen, {**_PATTERN_REGIONS, CEREBELLAR_GREY: builtin_values(CEREBELLAR_GREY)})
     # A region that is missing has average uptake, and so counts neither way.
     logs = {name: math.log(max(region.mean or inside, 1e-3)) for name, region in uptake.items()}
     return Evidence(

@@ -11,6 +11,7 @@ from scipy import ndimage, optimize
 from scipy.spatial.transform import Rotation
 
 from amyfp.core.image import Array, Image, affine_from, transform
+from amyfp.preprocessing.binning import binned
 
 _WORKING_SPACING_MM = 4.0
 # The coarse pass finds a large step; the fine one settles it.
@@ -85,11 +86,9 @@ def undo_motion(frame: Image, motion: Motion) -> Array:
 def _smoothed(frame: Image) -> list[Image]:
     """The frame in blocks of about the working spacing, with hot spots clipped so that they do not steer the fit."""
     block = np.clip(np.rint(_WORKING_SPACING_MM / frame.spacing_mm), 1, frame.shape).astype(int)
-    x, y, z = frame.shape // block
-    whole = np.nan_to_num(frame.data[: x * block[0], : y * block[1], : z * block[2]])
-    data = whole.reshape(x, block[0], y, block[1], z, block[2]).mean(axis=(1, 3, 5), dtype=float)
+    small = binned(frame.with_data(np.nan_to_num(frame.data)), block)
+    data = small.data.astype(float)
     data = np.minimum(data, np.percentile(data[data >= min(data.mean(), data.max())], 98))
-    small = Image(data, frame.affine @ affine_from(np.diag(block), (block - 1) / 2))
     return [
         small.with_data(ndimage.gaussian_filter(data, sigma_mm / small.spacing_mm, mode="nearest"))
         for sigma_mm in _SMOOTHING_SIGMAS_MM

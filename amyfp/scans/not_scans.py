@@ -18,7 +18,7 @@ _MASK_NAME = re.compile(
 # Not 'T1' or 'T2' alone, which also name time points.
 _MR_NAME = re.compile(r"(^|[\W_])(t[12]w|flair|mprage)$", re.IGNORECASE)
 # A converted scan often shows this only in its name: Brain_NAC_3, or BIDS's rec-nacstat.
-_UNCORRECTED_NAME = re.compile(r"[\W_](nac|noac)([\W_]|$)|_rec-nac", re.IGNORECASE)
+_UNCORRECTED_NAME = re.compile(r"[\W_](nac|noac|nonac)([\W_]|$)|_rec-nac", re.IGNORECASE)
 _UNREAD_FORMATS = (
     ".mnc",
     ".mnc.gz",

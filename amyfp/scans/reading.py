@@ -122,7 +122,8 @@ def _with_bids_visit(facts: Facts, path: Path, entities: dict[str, str]) -> Fact
 
 def _overlaid(header: Facts, sidecar: Facts) -> Facts:
     """A sidecar is how a header is put right, so what it states wins."""
-    return replace(header, **{key: value for key, value in vars(sidecar).items() if value not in (None, ())})
+    stated = {key: value for key, value in vars(sidecar).items() if value not in (None, ())}
+    return replace(replace(header, **stated), doubts=header.doubts + sidecar.doubts)
 
 
 def _tracer_entities(entities: dict[str, str], tracers: Sequence[Tracer]) -> list[str]:

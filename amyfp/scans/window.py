@@ -21,6 +21,7 @@ EARLY_BEFORE_MIN = 25.0
 """For a scan without a tracer. Otherwise a frame is early if it starts before half the time to the window."""
 
 _OVERLAP_S = 2.0
+_BOLUS_FRAME_MIN = 0.6
 _ADD_TIMING = (
     "Give FrameTimesStart, FrameDuration and InjectionStart in a sidecar, or sum the tracer's window yourself."
 )
@@ -48,6 +49,7 @@ def select_frames(count: int, facts: Facts, tracer: Tracer | None) -> Selection:
         chosen, doubts = np.ones(count, bool), _without_injection(count, ends.max() - starts.min())
     else:
         chosen, doubts, more_notes = _choose(starts, ends, tracer)
+        doubts += _late_bolus(starts, ends)
         window, notes = (round(float(starts[chosen].min()), 1), round(float(ends[chosen].max()), 1)), notes + more_notes
     indices = tuple(np.flatnonzero(chosen).tolist())
     if len(indices) == 1:
@@ -116,6 +118,17 @@ def _without_injection(count: int, span_min: float) -> tuple[str, ...]:
             raise ScanError(f"{cause}, so the tracer's window cannot be found in it. {_ADD_TIMING}")
         return (f"{cause}, so it may include early uptake. {_ADD_TIMING}",)
     return (f"{cause}, so its frames were averaged without a check of the window. {_ADD_TIMING}",) if count > 1 else ()
+
+
+def _late_bolus(starts: Array, ends: Array) -> tuple[str, ...]:
+    """Some scanners record when the dose was measured as its injection. Frames that catch a bolus give that away."""
+    first = starts.argmin()
+    if SLACK_MIN < starts[first] < EARLY_BEFORE_MIN and 0 < ends[first] - starts[first] <= _BOLUS_FRAME_MIN:
+        return (
+            f"The first frames are as short as those at an injection, yet start {starts[first]:.0f} minutes after it, "
+            "so the window may be that much too early. Check the injection time.",
+        )
+    return ()
 
 
 def _choose(starts: Array, ends: Array, tracer: Tracer | None) -> tuple[Array, tuple[str, ...], tuple[str, ...]]:

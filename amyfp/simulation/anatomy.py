@@ -48,7 +48,8 @@ def register(path: Path, template: Template) -> Registered:
     if missing or source.data.min() < 0:
         raise AmyfpError(f"{path} is not a FreeSurfer label map of a whole brain, such as aparc+aseg.mgz.")
     (box,) = ndimage.find_objects((_brain_only(source.data) > 0).view(np.uint8))
-    near = source.cropped([axis.start - _MARGIN_MM for axis in box], [axis.stop + _MARGIN_MM for axis in box])
+    margin = np.ceil(_MARGIN_MM / source.spacing_mm)
+    near = source.cropped([axis.start for axis in box] - margin, [axis.stop for axis in box] + margin)
     frame_to_source = fit_affine(near, template)
     labels = resample(
         torch.from_numpy(near.data)[None], near.affine, BRAIN_SHAPE, frame_to_source @ BRAIN_AFFINE, "nearest"

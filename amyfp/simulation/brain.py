@@ -11,7 +11,14 @@ from amyfp.datasets.freesurfer import IGNORE_VALUE, LATERAL_VENTRICLES, MIDLINE_
 from amyfp.preprocessing.resampling import blur
 from amyfp.simulation.anatomy import Registered
 from amyfp.simulation.frame import BRAIN_AFFINE, BRAIN_SHAPE, pooled
-from amyfp.simulation.tissues import CEREBELLAR_GREY, CEREBELLAR_WHITE, CODE, CORTEX, brain_tissues, is_tissue
+from amyfp.simulation.tissues import (
+    CEREBELLAR_GREY_TISSUES,
+    CEREBELLAR_WHITE_TISSUES,
+    CODE,
+    CORTEX,
+    brain_tissues,
+    is_tissue,
+)
 
 _CALLOSUM_HALF_WIDTH_MM = 4
 _SURFACE_SIGMA_MM = 1.5
@@ -79,15 +86,17 @@ def _divide_tissues(tissues: Array, ventricles: Array) -> None:
     set_apart(
         "deep_cerebellar_white_matter",
         "cerebellar_white_matter",
-        _share(is_tissue(tissues, *CEREBELLAR_GREY), 2.5) < 0.25,
+        _share(is_tissue(tissues, *CEREBELLAR_GREY_TISSUES), 2.5) < 0.25,
     )
     set_apart("capsules", "cerebral_white_matter", _share(is_tissue(tissues, "thalamus", "pallidum"), 4) > 0.06)
     set_apart("periventricular_white_matter", "cerebral_white_matter", _share(ventricles, 4) > 0.04)
 
 
 def _cerebellar_surface(tissues: Array) -> Layer:
-    inside = _share(is_tissue(tissues, *CEREBELLAR_GREY, *CEREBELLAR_WHITE, "brain_stem"), _SURFACE_SIGMA_MM)
-    index = np.flatnonzero(is_tissue(tissues, *CEREBELLAR_GREY) & (inside < 0.95))
+    inside = _share(
+        is_tissue(tissues, *CEREBELLAR_GREY_TISSUES, *CEREBELLAR_WHITE_TISSUES, "brain_stem"), _SURFACE_SIGMA_MM
+    )
+    index = np.flatnonzero(is_tissue(tissues, *CEREBELLAR_GREY_TISSUES) & (inside < 0.95))
     return Layer(index, _SURFACE_SIGMA_MM * special.ndtri(inside.ravel()[index]))
 
 

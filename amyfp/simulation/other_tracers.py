@@ -7,11 +7,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from amyfp.simulation.tissues import BRAIN_TISSUES, CEREBELLAR_WHITE, CORTEX, PARTS_OF_WHITE_MATTER
+from amyfp.simulation.tissues import BRAIN_TISSUES, CEREBELLAR_WHITE_TISSUES, CORTEX, PARTS_OF_WHITE_MATTER
 
 Pattern = dict[str, float]
 
-_WHITE = ("cerebral_white_matter", "corpus_callosum", *CEREBELLAR_WHITE)
+_WHITE = ("cerebral_white_matter", "corpus_callosum", *CEREBELLAR_WHITE_TISSUES)
 _STEM = ("brain_stem", "ventral_diencephalon")
 _STRIATUM = ("putamen", "caudate_accumbens")
 _MEDIAL_TEMPORAL = ("hippocampus", "amygdala", "entorhinal", "parahippocampal")

@@ -10,7 +10,7 @@ from amyfp.core.image import Array
 from amyfp.preprocessing.resampling import blur, smooth_noise
 from amyfp.simulation.brain import Brain
 from amyfp.simulation.frame import brain_grid
-from amyfp.simulation.tissues import BRAIN_TISSUES, CODE, is_tissue
+from amyfp.simulation.tissues import BRAIN_TISSUES, CODE, PARTS_OF_WHITE_MATTER, is_tissue
 
 _YOUNG_SHARE = 0.25
 _VENTRICLE_PUSH_MM, _VENTRICLE_REACH_MM = 6.5, 20.0
@@ -58,7 +58,7 @@ def _shrink_gyri(rng: np.random.Generator, brain: Brain, atrophy: float) -> tupl
 
     labels, tissues = brain.labels.copy(), brain.tissues.copy()
     flat_labels, flat_tissues = labels.reshape(-1), tissues.reshape(-1)
-    white = is_tissue(flat_tissues[ribbon.index], "cerebral_white_matter")
+    white = is_tissue(flat_tissues[ribbon.index], "cerebral_white_matter", *PARTS_OF_WHITE_MATTER)
     flat_tissues[ribbon.index[white & (ribbon.height_mm > inner_mm - 1.5)]] = CODE["juxtacortical_white_matter"]
     gained = white & (ribbon.height_mm > inner_mm)
     flat_labels[ribbon.index[gained]], flat_tissues[ribbon.index[gained]] = ribbon.label[gained], ribbon.tissue[gained]

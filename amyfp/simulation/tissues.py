@@ -26,8 +26,8 @@ BRAIN_TISSUES = (
 )
 CODE = {name: code for code, name in enumerate(BRAIN_TISSUES)}
 CORTEX = (*DKT_PARCELS, "other_cortex")
-CEREBELLAR_GREY = ("cerebellar_grey_matter", "inner_cerebellar_grey_matter")
-CEREBELLAR_WHITE = ("cerebellar_white_matter", "deep_cerebellar_white_matter")
+CEREBELLAR_GREY_TISSUES = ("cerebellar_grey_matter", "inner_cerebellar_grey_matter")
+CEREBELLAR_WHITE_TISSUES = ("cerebellar_white_matter", "deep_cerebellar_white_matter")
 
 HEAD_LABELS = {
     "air": (0,),

@@ -1,7 +1,7 @@
 """Where the tracer goes, before any scanner sees it. Values are relative to cerebellar cortex.
 
-Amyloid is a volume of its own, to be scaled to the wanted Centiloid. Nothing else depends on the load, or the networks
-would learn to read it from the white matter or the scalp.
+Amyloid is a volume of its own, to be scaled to the wanted Centiloid. Some of it lies just under the cortex, as plaques
+do. Nothing else depends on the load, or the networks would learn to read it from the white matter or the scalp.
 """
 
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from amyfp.preprocessing.resampling import blur, smooth_noise
 from amyfp.schemas.profile import UptakeProfile
 from amyfp.simulation.frame import HEAD_AFFINE, pooled
 from amyfp.simulation.other_tracers import Pattern
-from amyfp.simulation.tissues import BRAIN_TISSUES, CEREBELLAR_GREY, CORTEX, HEAD_LABELS
+from amyfp.simulation.tissues import BRAIN_TISSUES, CEREBELLAR_GREY_TISSUES, CORTEX, HEAD_LABELS
 
 _AMYLOID_AFFINITY = {
     **dict.fromkeys(CORTEX, 0.95),
@@ -101,7 +101,7 @@ def _affinity(rng: np.random.Generator) -> dict[str, float]:
         **dict.fromkeys(_OCCIPITAL, rng.uniform(0.25, 1.0)),
         **dict.fromkeys(_SENSORIMOTOR, rng.uniform(0.35, 0.85)),
         **dict.fromkeys(("putamen", "caudate_accumbens"), rng.uniform(0.15, 0.75)),
-        **dict.fromkeys(CEREBELLAR_GREY, cerebellar),
+        **dict.fromkeys(CEREBELLAR_GREY_TISSUES, cerebellar),
         "juxtacortical_white_matter": rng.uniform(0, 0.5),
         "cerebral_white_matter": rng.uniform(0, 0.08),
     }

@@ -161,4 +161,5 @@ class SegmentationTask(Task):
 
 def _of_cells(chosen: Tensor, *volumes: Tensor) -> list[Tensor]:
     """From (batch, x, y, z, value) to (batch, chosen cell, value)."""
-    return [volume.flatten(1, 3).gather(1, chosen[..., None].expand(-1, -1, volume.shape[-1])) for volume in volumes]
+    rows = chosen + torch.arange(len(chosen), device=chosen.device)[:, None] * math.prod(volumes[0].shape[1:4])
+    return [volume.flatten(0, 3).index_select(0, rows.flatten()).view(*chosen.shape, -1) for volume in volumes]

@@ -11,7 +11,8 @@ from amyfp.core.progress import track
 from amyfp.io.cases import CaseRow, write_cases
 from amyfp.io.images import write_image
 from amyfp.schemas.results import CaseResult
-from amyfp.simulation.anatomy import make_brain, make_head, register
+from amyfp.simulation.anatomy import make_head, register
+from amyfp.simulation.brain import make_brain
 from amyfp.simulation.scan import simulate_scan
 from amyfp.simulation.sources import find_anatomies, read_profiles
 from amyfp.simulation.template import atlas_template

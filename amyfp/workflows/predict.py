@@ -10,7 +10,7 @@ from amyfp.core.errors import AmyfpError
 from amyfp.core.progress import track
 from amyfp.core.version import VERSION
 from amyfp.inference.batch import Job, make_jobs, read_job, unforeseen
-from amyfp.inference.claim import claim_folder
+from amyfp.inference.claim import claim_folder, finished_cases
 from amyfp.inference.reader import Reader
 from amyfp.inference.settings import Settings, choose_settings, scans_at_a_time
 from amyfp.io.images import write_image
@@ -106,7 +106,7 @@ def predict(
             done = map_on_shared_cores(do, pending, workers or scans_at_a_time(opened.folds, settings))
             list(track(done, "Reading scans", len(pending)))
     finally:
-        _merge(folder, jobs, report)
+        _merge(folder, jobs, own, report)
     return folder.summaries(job.case for job in own)
 
 
@@ -163,10 +163,16 @@ def _describe_run(scans: Path, found: Found, model: Model, settings: Settings, o
     )
 
 
-def _merge(folder: OutputFolder, jobs: Sequence[Job], report: Report) -> None:
-    """Write the tables, and again if another part finished a case meanwhile, so that the last to write has them all."""
+def _merge(folder: OutputFolder, jobs: Sequence[Job], own: Sequence[Job], report: Report) -> None:
+    """Write the tables, and again if another part has changed a case meanwhile, so that the last to write has all."""
     written = None
-    while (finished := [job.case for job in jobs if folder.record_path(job.case).exists()]) != written:
-        folder.write_tables(finished)
-        report.write_index(folder, folder.summaries(finished))
-        written = finished
+    while (finished := finished_cases(folder, jobs, own)) != written:
+        try:
+            folder.write_tables(finished)
+            report.write_index(folder, folder.summaries(finished))
+            written = finished
+        except AmyfpError:
+            if finished == finished_cases(folder, jobs, own):
+                raise
+    if len(finished) < len(jobs):
+        logger.info("The tables hold %d of the %d scans so far.", len(finished), len(jobs))

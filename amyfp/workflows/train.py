@@ -163,6 +163,8 @@ def _fit(
     description = settings.description
     if description.plan.batch_size < team.size:
         raise AmyfpError(f"A batch of {description.plan.batch_size} cannot be shared by {team.size} processes.")
+    if team.size > 1 and description.plan.published and description.network == "regressor":
+        raise AmyfpError("The published regressor normalises over its whole batch, so it is trained by one process.")
     task = make_task(description, preprocessed, arrays)
     if start:
         transfer_weights(load_network(start), task.network)

@@ -25,25 +25,23 @@ class Usage:
     output: str
 
 
-def run(*command, limit_s=None, **variables):
+def run(*command, **variables):
     """The peak is the largest process's, or that of all together when last looked at, if that is more."""
     with tempfile.TemporaryFile("w+") as log:
-        began, together = time.perf_counter(), 0
+        began, together, next_look_s = time.perf_counter(), 0, 1
         environment = os.environ | {name: str(value) for name, value in variables.items()}
         process = psutil.Popen(list(map(str, command)), stdout=log, stderr=log, env=environment)
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
             elapsed = time.perf_counter() - began
             with suppress(psutil.Error):
-                if elapsed > 1 and (children := process.children(recursive=True)):
+                if elapsed > next_look_s and (children := process.children(recursive=True)):
+                    next_look_s = elapsed + 2  # looking takes time from the cores that are being measured
                     together = max(together, sum(each.memory_full_info().pss for each in (process, *children)))
-                if limit_s and elapsed > limit_s:
-                    for each in (*process.children(recursive=True), process):
-                        each.kill()
             time.sleep(min(0.005 + elapsed / 200, 1))
         seconds = time.perf_counter() - began
         log.seek(0)
         usage = Usage(seconds, max(1024 * ended[2].ru_maxrss, together) / GB, log.read())
-    if ended[1] and not (limit_s and seconds > limit_s):
+    if ended[1]:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{usage.output[-3000:]}")
     return usage
 

@@ -14,6 +14,8 @@ from amyfp.quantification.overlap import dice_by_region
 from tests.benchmarks.harness import amyfp, peer, run, use_roots
 
 NUMBER, NAME = 31, "Dataset031_Regions"
+SAME_LOOK = ("--disable_tta", "--overwrite")
+"""Neither framework mirrors the test scans: that would take nnU-Net minutes for each."""
 REGIONS = {name: (value,) for value, name in enumerate(PAPER_REGIONS, start=1)}
 
 
@@ -58,7 +60,7 @@ class Comparison:
     def ours(self):
         usage = amyfp("train", NUMBER, "unet", "--minutes", self.minutes, "--overwrite")
         log = json.loads((self.work / "amyfp_results" / NAME / "amyfpPlans/unet/fold_0/training.json").read_text())
-        amyfp("predict", "-i", self.dataset / "imagesTs", "-o", self.work / "ours", "-d", NUMBER, "--overwrite")
+        amyfp("predict", "-i", self.dataset / "imagesTs", "-o", self.work / "ours", "-d", NUMBER, *SAME_LOOK)
         dice = mean_dice(self.work / "ours", self.dataset)
         print(f"amyfp: {log['steps']} steps in {usage.seconds / 60:.1f} min, {usage.peak_gb:.1f} GB, Dice {dice:.3f}")
 
@@ -72,9 +74,13 @@ class Comparison:
 
     def steps(self):
         plans = self.work / "nnunet_preprocessed" / NAME / "nnUNetPlans.json"
-        for name, arguments in (("its own", (40,)), ("nnU-Net's", (4, plans))):
+        for name, arguments in (
+            ("its own", (40,)),
+            ("nnU-Net's", (4, plans)),
+            ("nnU-Net's, in float32,", (2, plans, "float32")),
+        ):
             usage = run(sys.executable, "-m", "tests.benchmarks.steps", NUMBER, *arguments)
-            print(f"amyfp on {name} patch and network: {last_line(usage)}, {usage.peak_gb:.1f} GB")
+            print(f"amyfp's loop on {name} network: {last_line(usage)}, {usage.peak_gb:.1f} GB")
 
 
 def main():

@@ -84,6 +84,15 @@ def test_parts_merge_into_the_tables_of_one_run(scans, finished, tmp_path):
     assert tables(tmp_path / "out") == tables(finished)
 
 
+@pytest.mark.parametrize("table", ["case;tracer\n=b;FBB\n", "case;tracer;scanner\n=b;AV-45;HR+\n"])
+def test_a_part_does_not_publish_another_parts_outdated_row(scans, finished, tmp_path, capsys, table):
+    copy, output = shutil.copytree(scans, tmp_path / "in"), shutil.copytree(finished, tmp_path / "out")
+    (copy / "cases.csv").write_text(table)
+    call(copy, output, "-num_parts", "2", "-part_id", "0", "--continue_prediction")
+    assert pd.read_csv(output / "results.csv", dtype=str).case.tolist() == ["007", "broken"]
+    assert "2 of the 3 scans" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(("stop", "code"), [(KeyboardInterrupt(), 130), (OSError(errno.ENOSPC, "No space left"), 2)])
 def test_a_stopped_run_keeps_its_finished_cases_and_is_completed(scans, finished, tmp_path, monkeypatch, stop, code):
     output = tmp_path / "out"

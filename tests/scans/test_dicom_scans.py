@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pydicom
 import pytest
+from scipy.spatial.transform import Rotation
 
 from amyfp.core.errors import ScanError
 from amyfp.core.image import transform
@@ -51,12 +52,65 @@ def test_a_dynamic_series_even_over_midnight(tmp_path, injected):
     assert (scan.tracer.name, scan.window_min, scan.doubts, scan.scanner) == ("pib", (50, 70), (), "Acme Ring 3")
 
 
+@pytest.mark.parametrize("maker", ["SIEMENS", "GE MEDICAL SYSTEMS", "Philips"])
 @pytest.mark.parametrize("step", [1, -1])
-def test_an_enhanced_file(tmp_path, step):
-    write_enhanced(tmp_path / "a" / "b" / "file", *DYNAMIC, order=list(np.ndindex(4, 7))[::step])
+def test_an_enhanced_file(tmp_path, step, maker):
+    write_enhanced(tmp_path / "a" / "b" / "file", *DYNAMIC, order=list(np.ndindex(4, 7))[::step], Manufacturer=maker)
     scan = read(tmp_path)
     assert_in_place(scan.image, LATE_MEAN)
     assert (scan.tracer.name, scan.window_min, scan.doubts) == ("pib", (50, 70), ())
+
+
+def compress(dataset):
+    dataset.compress(pydicom.uid.RLELossless)
+
+
+def test_each_slices_slope_counts_however_small_or_else_the_scan_fails(tmp_path):
+    files = write_classic(tmp_path / "tiny", [DATA * 1e-8], Manufacturer="SIEMENS")
+    assert_in_place(read(tmp_path / "tiny").image, DATA * 1e-8)
+    write_enhanced(tmp_path / "enhanced/file", [DATA], [50, 70], Manufacturer="SIEMENS")
+    rewrite([*files.values(), tmp_path / "enhanced/file"], compress)
+    for name in ("tiny", "enhanced"):
+        with pytest.raises(ScanError, match="uncompressed"):
+            read(tmp_path / name)
+
+
+@pytest.mark.parametrize("angles_deg", [(0, 0, 0), (12, -5, 8), (180, 0, 0), (0, 180, 3), (90, 0, 0)])
+def test_stacked_slices_lie_where_dcm2niix_puts_them(tmp_path, angles_deg):
+    row, column, normal = Rotation.from_euler("xyz", angles_deg, degrees=True).as_matrix().T.round(6)
+
+    def turn(dataset):
+        dataset.ImageOrientationPatient = [*row, *column]
+        dataset.ImagePositionPatient = list((7 + normal * dataset.ImagePositionPatient[2]).round(4))
+
+    files = write_classic(tmp_path, [DATA], RescaleIntercept=-300).values()
+    rewrite(files, turn)
+    stacked = read(tmp_path).image
+    rewrite(files, compress)
+    converted = read(tmp_path).image
+    np.testing.assert_allclose(stacked.affine, converted.affine, atol=1e-3)
+    np.testing.assert_allclose(stacked.data, converted.data, rtol=1e-4)
+
+
+def test_a_converted_legacy_file_keeps_what_rules_it_out(tmp_path):
+    def as_legacy(dataset):
+        del dataset.AttenuationCorrected
+        dataset.SharedFunctionalGroupsSequence[0].UnassignedSharedConvertedAttributesSequence = [
+            item(CorrectedImage=["DECY"])
+        ]
+
+    write_enhanced(tmp_path / "file", [DATA], [50, 70], SOPClassUID=pydicom.uid.LegacyConvertedEnhancedPETImageStorage)
+    rewrite([tmp_path / "file"], as_legacy)
+    assert "attenuation" in find_scans(tmp_path).skipped[0].reason
+
+
+def test_two_injection_times_that_differ_are_doubted(tmp_path):
+    drug = item(RadiopharmaceuticalStartTime="100000", RadiopharmaceuticalStartDateTime="20240305095900+0000")
+    write_classic(tmp_path / "near", [DATA], [50, 70], RadiopharmaceuticalInformationSequence=[drug])
+    assert not read(tmp_path / "near", "pib").doubts
+    drug.RadiopharmaceuticalStartDateTime = "20240305090000+0000"
+    write_classic(tmp_path / "far", [DATA], [30, 50], RadiopharmaceuticalInformationSequence=[drug])
+    assert "two different injection times" in read(tmp_path / "far", "fbb").doubts[0]
 
 
 def test_files_without_a_preamble_and_compressed_files(tmp_path):
@@ -65,7 +119,7 @@ def test_files_without_a_preamble_and_compressed_files(tmp_path):
         del dataset.file_meta
 
     rewrite(write_classic(tmp_path / "old", [DATA]).values(), strip, implicit_vr=True, little_endian=True)
-    rewrite(write_classic(tmp_path / "rle", [DATA]).values(), lambda dataset: dataset.compress(pydicom.uid.RLELossless))
+    rewrite(write_classic(tmp_path / "rle", [DATA]).values(), compress)
     for name in ("old", "rle"):
         assert_in_place(read(tmp_path / name).image, DATA)
 
@@ -165,6 +219,7 @@ def test_no_patient_and_no_copy_is_left_behind(tmp_path, monkeypatch):
     os.utime(abandoned, (0, 0))
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     files = write_classic(tmp_path / "in", [DATA], [50, 70], SeriesDescription="Lovelace brain")
+    rewrite(files.values(), compress)
     text = repr(find_scans(tmp_path / "in")) + repr(read(tmp_path / "in"))
     files[0, 1].write_bytes(files[0, 1].read_bytes()[:-20])
     with pytest.raises(ScanError) as caught:

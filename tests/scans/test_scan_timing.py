@@ -27,6 +27,19 @@ def test_frames_in_the_window_are_weighted_by_duration(tmp_path):
     assert (scan.window_min, scan.doubts, scan.notes) == ((50, 70), (), ())
 
 
+@pytest.mark.parametrize(
+    "sidecar", [{"AttenuationCorrection": "No attenuation correction"}, {"SeriesDescription": "Brain_Uncorrected"}]
+)
+def test_a_sidecars_own_words_rule_out_a_scan_without_attenuation_correction(tmp_path, sidecar):
+    with pytest.raises(ScanError, match="without attenuation"):
+        read(save_frames(tmp_path, [1], **sidecar), "pib")
+
+
+def test_a_converted_series_that_is_described_as_early_is_doubted(tmp_path):
+    path = save_frames(tmp_path, [1], SeriesDescription="AV45 Early", AttenuationCorrection="Normal CT-based")
+    assert "described as early" in read(path, "av45").doubts[0]
+
+
 def test_time_zero_may_be_the_injection(tmp_path):
     path = save_frames(tmp_path, [1], InjectionStart=30, FrameTimesStart=[5430], FrameDuration=1200)
     assert read(path, "fbb").window_min == (90, 110)
@@ -42,6 +55,8 @@ def test_time_zero_may_be_the_injection(tmp_path):
         ("pib", list(range(46, 75)), (50, 70), False),
         ("pib", [51.5, 71.5], (51.5, 71.5), False),
         ("pib", [40, 50, 60], (50, 60), False),
+        ("pib", [0, 0.25, 50, 70], (50, 70), False),
+        ("pib", [10, 10.25, 50, 70], (50, 70), True),
         ("pib", [50, 52], (50, 52), True),
         ("pib", [40, 60], (40, 60), True),
         ("pib", [0, 10, 25, 35, 45], (25, 45), True),

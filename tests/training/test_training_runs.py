@@ -109,6 +109,13 @@ def test_two_processes_get_the_gradient_of_one_with_the_whole_batch(fold, roots)
     assert (together - alone).norm() < 1e-3 * alone.norm()
 
 
+def test_a_leader_does_not_wait_for_a_process_that_has_failed(tmp_path):
+    (tmp_path / "failing.py").write_text("raise SystemExit(3)")
+    leader = "import time, amyfp.cli.processes as p\nwith p.as_leader_of(2, 'failing', []): time.sleep(500)"
+    ended = subprocess.run([sys.executable, "-c", leader], cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert (ended.returncode, "ended with code 3" in ended.stderr) == (2, True)
+
+
 def test_edited_plans_are_trained_as_edited(fold, roots):
     path = roots / "amyfp_preprocessed/Dataset002_Toy/amyfpPlans.json"
     plans = json.loads(path.read_text())
