@@ -2,14 +2,16 @@
 
 A linear layer on averaged features reads uptake poorly: it has to learn a ratio from scratch, and it pulls high and low
 scans towards the mean. So the features also choose two weightings of the image, and the ratio of the two weighted means
-carries most of the answer. No mask teaches it where to look; it learns from Centiloids alone.
+carries most of the answer. It can learn where to look from Centiloids alone.
 """
 
-import torch
 from torch import Tensor, nn
 
 from amyfp.networks.encoder import Encoder, activation, convolution, enlarge, fold
 from amyfp.schemas.plans import NetworkPlan
+
+UNSEEN = -1e4
+"""About the logarithm of the weight of a cell that shows nothing."""
 
 _ATTENTION_CHANNELS = 32
 _CORRECTION_SCALE = 0.05
@@ -31,6 +33,10 @@ class Regressor(nn.Module):
         nn.init.zeros_(self.correction_head.weight)
 
     def forward(self, image: Tensor) -> Tensor:
+        return self.weigh(image)[0]
+
+    def weigh(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        """The answer, and the logarithms of its two weightings, (batch, cell, 2): the target's and the reference's."""
         stages = self.encoder(image, image.new_zeros(len(image), 3))
         context = self.laterals[-1](activation(stages[-1]))
         for level in reversed(range(len(stages) - 1)):
@@ -40,6 +46,6 @@ class Regressor(nn.Module):
         correction: Tensor = self.correction_head(activation(stages[-1]).mean((2, 3, 4))).float()[:, 0]
 
         uptake = fold(image, self.encoder.stride).float().mean(-1).flatten(1)[..., None]
-        weights = torch.softmax(attention.masked_fill(uptake < _SMALLEST_UPTAKE, -1e4), 1)
-        target, reference = (weights * uptake).sum(1).clamp(min=_SMALLEST_UPTAKE).log().unbind(-1)
-        return target - reference + _CORRECTION_SCALE * correction
+        log_weights = attention.masked_fill(uptake < _SMALLEST_UPTAKE, UNSEEN).log_softmax(1)
+        target, reference = (log_weights.exp() * uptake).sum(1).clamp(min=_SMALLEST_UPTAKE).log().unbind(-1)
+        return target - reference + _CORRECTION_SCALE * correction, log_weights

@@ -72,5 +72,5 @@ def _linear(volume: Tensor, voxels: Tensor) -> Tensor:
 
 def _flat_index(volume: Tensor, voxels: Tensor) -> Tensor:
     """Of the voxel at or before each point."""
-    x, y, z = voxels.int()
+    x, y, z = voxels.int().unbind()
     return z.add(y, alpha=volume.stride(-2)).add_(x, alpha=volume.stride(-3))

@@ -6,13 +6,15 @@ from collections.abc import Mapping
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from amyfp.core.image import transform
-from amyfp.datasets.preprocessed import CaseArrays
+from amyfp.core.image import Array, affine_from, transform
+from amyfp.datasets.labels import REFERENCE_VOI, TARGET_VOI
+from amyfp.datasets.preprocessed import CaseArrays, PreparedCase
 from amyfp.networks.published import PublishedResNet
-from amyfp.networks.regressor import Regressor
+from amyfp.networks.regressor import UNSEEN, Regressor
 from amyfp.preprocessing.binning import binned, binning_factors
-from amyfp.preprocessing.resampling import on_device
+from amyfp.preprocessing.resampling import on_device, resample
 from amyfp.preprocessing.views import view, whole_image_affine, whole_view
 from amyfp.schemas.tracers import Equation
 from amyfp.training.augmentation import MIRROR, draw_pose, draw_published_pose, vary_counts
@@ -20,6 +22,7 @@ from amyfp.training.losses import rounded_absolute
 from amyfp.training.task import Sample, Task
 
 _LEAST_SUVR = 0.1
+_VOI_WEIGHT = 0.2
 
 
 class RegressionTask(Task):
@@ -35,18 +38,41 @@ class RegressionTask(Task):
         pose = np.eye(4)
         if augment:
             pose = (MIRROR if rng.random() < 0.5 else pose) @ draw_pose(rng, plan.field_mm)
-        image = view(self.arrays.load(case).head, plan.field_size, pose @ plan.field_affine, device)
+        prepared, affine = self.arrays.load(case), pose @ plan.field_affine
+        image = view(prepared.head, plan.field_size, affine, device)
         centiloid, equation = self.targets[case]
         return {
             "image": vary_counts(rng, image) if augment else image,
+            "vois": self._vois_of_cells(prepared, affine, device),
             "log_suvr": on_device(np.float32(math.log(max(equation.suvr(centiloid), _LEAST_SUVR))), device),
             "slope": on_device(np.float32(equation.slope), device),
         }
 
     def forward(self, batch: Sample) -> dict[str, Tensor]:
-        log_suvr = self.network(batch["image"])
+        log_suvr, log_weights = self.network.weigh(batch["image"])
         error = (log_suvr.detach().exp() - batch["log_suvr"].exp()) * batch["slope"]
-        return {"loss": rounded_absolute(log_suvr - batch["log_suvr"]), "centiloid_error": error.abs()}
+        loss = rounded_absolute(log_suvr - batch["log_suvr"]) + _VOI_WEIGHT * _straying(log_weights, batch["vois"])
+        return {"loss": loss, "centiloid_error": error.abs()}
+
+    def _vois_of_cells(self, case: PreparedCase, affine: Array, device: torch.device) -> Tensor:
+        stride = np.array(self.network.encoder.stride)
+        cells = (self.network.plan.field_size // stride).tolist()
+        if case.vois is None:
+            return torch.zeros(math.prod(cells), dtype=torch.uint8, device=device)
+        to_world = affine @ affine_from(np.diag(stride), (stride - 1) / 2)
+        return (
+            resample(on_device(case.vois, device)[None], case.head.affine, cells, to_world, "nearest").flatten().byte()
+        )
+
+
+def _straying(log_weights: Tensor, vois: Tensor) -> Tensor:
+    """How far the two weightings are from the VOIs, as a Kullback-Leibler divergence; zero for a case without any.
+
+    Left to itself, the network leans on whatever predicts the Centiloid in its own dataset, and nowhere else.
+    """
+    masks = torch.stack([vois == TARGET_VOI, vois == REFERENCE_VOI], -1) & (log_weights > UNSEEN / 2)
+    wanted = masks / masks.sum(1, keepdim=True).clamp(min=1)
+    return functional.kl_div(log_weights, wanted, reduction="none").sum(1).mean(-1)
 
 
 class PublishedRegressionTask(Task):

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from amyfp.core.errors import AmyfpError
-from amyfp.io.atomic import write_bytes
+from amyfp.io.atomic import atomic_path
 from amyfp.schemas.base import Count, Positive, StoredSchema
 from amyfp.schemas.model import NetworkDescription, TrainingLog
 
@@ -42,7 +42,11 @@ class TrainingState:
             for index, state in optimiser.state_dict()["state"].items():
                 tensors |= {f"{number}/{index}/{name}": value for name, value in state.items()}
         metadata = {"settings": self.settings.model_dump_json(), "log": self.log.model_dump_json()}
-        write_bytes(path, save({name: value.cpu().contiguous() for name, value in tensors.items()}, metadata))
+        try:
+            with atomic_path(path) as partial:
+                save_file({name: value.cpu().contiguous() for name, value in tensors.items()}, partial, metadata)
+        except SafetensorError as error:
+            raise AmyfpError(f"{path} could not be written ({error}). Make room, and go on with --c.") from error
 
     def release(self) -> None:
         """Give up the tensors, so that validation has the memory that training had."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tests.benchmarks.harness import GB, amyfp, run, use_roots
 
-SCANS, STEPS = 5, {"cpu": 4, "cuda": 100}
+SCANS, STEPS = 5, {"cpu": 10, "cuda": 100}
 DATASETS = {
     "2 mm": (2, 2, 2),
     "thick slices": (2, 2, 4.5),
