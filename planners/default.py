@@ -93,16 +93,16 @@ class _Planner:
     def first_to_fit(self, name: str, options: Iterable[_Option], outputs: Outputs | None) -> NetworkPlan:
         least_gb = np.inf
         for option in options:
-            footprint = training_footprint(self._network_plan(option, 1), outputs, self.budget)
+            footprint = training_footprint(self._network_plan(option, 1), outputs, self.budget, self.fingerprint)
             batch_size = min(footprint.largest_batch(self.budget.memory_gb), max(option.batch_sizes))
             if batch_size in option.batch_sizes:
                 planned, memory_gb = self._network_plan(option, batch_size), footprint.gb(batch_size)
                 reasons = self._reasons(option, planned, memory_gb)
                 return planned.model_copy(update={"estimated_memory_gb": round(memory_gb, 3), "reasons": reasons})
-            least_gb = min(least_gb, footprint.gb(1))
+            least_gb = min(least_gb, footprint.least_budget_gb(1))
         raise AmyfpError(
             f"No {name} can be trained in {self.budget.memory_gb:g} GB: the smallest needs "
-            f"{np.ceil(least_gb * 100) / 100:g} GB. Raise -gpu_memory_target."
+            f"{least_gb:g} GB. Raise -gpu_memory_target."
         )
 
     def _whole_head(self, larger: tuple[Size, ...]) -> Iterator[_Option]:

@@ -100,11 +100,12 @@ def _stage(scale: _Scale, level: int, kernel: int, blocks: int) -> Stage:
 
 
 def _completed(name: str, plan: NetworkPlan, outputs: Outputs | None, budget: Budget, scale: _Scale) -> NetworkPlan:
-    memory_gb = training_footprint(plan, outputs, budget).gb(plan.batch_size)
+    footprint = training_footprint(plan, outputs, budget)
+    memory_gb, least_gb = footprint.gb(plan.batch_size), footprint.least_budget_gb(plan.batch_size)
     has_targets = outputs is None or outputs.classes or outputs.vois
-    if has_targets and memory_gb > budget.memory_gb:
+    if has_targets and least_gb > budget.memory_gb:
         raise AmyfpError(
-            f"The published {name} needs {memory_gb:.1f} GB, and the budget is {budget.memory_gb:g}. Raise "
+            f"The published {name} needs {least_gb:g} GB, and the budget is {budget.memory_gb:g}. Raise "
             "-gpu_memory_target, or use -pl published_small."
         )
     reasons = {

@@ -16,14 +16,12 @@ from amyfp.datasets.raw import LoadedCase, RawCase, RawDataset
 from amyfp.io.atomic import write_bytes
 from amyfp.io.json_files import read_json
 from amyfp.preprocessing.head import find_head, head_level, overview
-from amyfp.preprocessing.views import WHOLE_IMAGE_MM, Cut
+from amyfp.preprocessing.views import POSE_MARGIN_MM, WHOLE_IMAGE_MM, Cut
 from amyfp.schemas.dataset import DatasetDescription
 from amyfp.schemas.fingerprint import Fingerprint, Splits
 from amyfp.schemas.plans import Outputs, Plans
 
 _ARRAYS_VERSION = 1
-_POSE_MARGIN_MM = 32.0
-"""Kept around the networks' field, for augmentation to turn and shift into view."""
 
 
 @dataclass(frozen=True)
@@ -122,7 +120,7 @@ class PreprocessedDataset:
         )
 
     def arrays(self, plans_name: str, plans: Plans) -> CaseArrays:
-        size_mm = np.maximum(plans.unet.field_mm, plans.regressor.field_mm) + _POSE_MARGIN_MM
+        size_mm = np.maximum(plans.unet.field_mm, plans.regressor.field_mm) + POSE_MARGIN_MM
         if plans.unet.published or plans.regressor.published:
             size_mm = np.full(3, WHOLE_IMAGE_MM)
         spacing_mm = np.minimum(plans.unet.spacing_mm, plans.regressor.spacing_mm)

@@ -3,22 +3,45 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from amyfp.networks.build import AnyUNet, build_network
 from amyfp.networks.unet import LOSS_CELL_VOXELS
+from amyfp.preprocessing.binning import factors_between
+from amyfp.preprocessing.views import POSE_MARGIN_MM
+from amyfp.schemas.fingerprint import Fingerprint
 from amyfp.schemas.plans import GB, Budget, NetworkPlan, Outputs
 
-_BASE_GB = {"cpu": 0.52, "cuda": 0.7}
-"""Before any network: on a CPU the interpreter, its libraries and a few cases; on a GPU, CUDA's context."""
-_BYTES_PER_WEIGHT = {"cpu": 56, "cuda": 24}
-"""The weight, its gradient and momenta; and on a CPU also the best weights so far, and a checkpoint's copies."""
-_LIVE_GRADIENTS = 4
-"""Tensors the size of the largest saved one that the backward pass holds at a time."""
-_FLOATS_PER_VOXEL = {"unet": 30, "regressor": 6}
-"""For a patch's image and targets, and the U-Net's VOI loss."""
-_FLOATS_PER_LOGIT = 4
+_USABLE_SHARE = 0.9
+"""Of a budget. The rest is for the allocator, whose free pieces add up over a long run."""
+
+
+@dataclass(frozen=True)
+class _Allowances:
+    base_gb: float
+    """Before any network: on a CPU the interpreter and its libraries; on a GPU, CUDA's context."""
+    saved_share: float
+    """What the saved activations take, for each byte of them."""
+    live_gradients: float
+    """Tensors the size of the largest saved one that the backward pass holds at a time."""
+    weight_bytes: int
+    """The weight, its gradient and momentum; and on a CPU also the best weights so far, and a checkpoint's copies."""
+    patch_voxel_bytes: int
+    """For each of the U-Net's samples: its image and targets."""
+    field_voxel_bytes: int
+    case_voxel_bytes: int
+    """With `field_voxel_bytes`: for making one sample, and for validating one case."""
+
+
+_ALLOWANCES = {
+    "cpu": _Allowances(0.5, 1.28, 1.3, 24, 20, 95, 57),  # from the peaks in tests/benchmarks/memory.py
+    "cuda": _Allowances(0.7, 1.0, 4.0, 24, 120, 0, 0),  # counted, and not measured
+}
+_ADAM_WEIGHT_BYTES = {"cpu": 16, "cuda": 0}
+"""More for a published network: a second moment, and its copy."""
+_BYTES_PER_LOGIT = 16
 
 
 @dataclass(frozen=True)
@@ -29,20 +52,44 @@ class Footprint:
     def gb(self, batch_size: int) -> float:
         return self.fixed_gb + batch_size * self.per_sample_gb
 
-    def largest_batch(self, memory_gb: float) -> int:
-        return math.floor((memory_gb - self.fixed_gb) / self.per_sample_gb)
+    def least_budget_gb(self, batch_size: int) -> float:
+        return math.ceil(100 * self.gb(batch_size) / _USABLE_SHARE) / 100
+
+    def largest_batch(self, budget_gb: float) -> int:
+        return math.floor((_USABLE_SHARE * budget_gb - self.fixed_gb) / self.per_sample_gb)
 
 
-def training_footprint(plan: NetworkPlan, outputs: Outputs | None, budget: Budget) -> Footprint:
-    """The peak for a U-Net with these outputs, or without any for the regressor."""
+def training_footprint(
+    plan: NetworkPlan, outputs: Outputs | None, budget: Budget, fingerprint: Fingerprint | None = None
+) -> Footprint:
+    """The peak for a U-Net with these outputs, or without any for the regressor.
+
+    Without a fingerprint, the scans are taken to be no finer than the plan's spacing.
+    """
+    allowed = _ALLOWANCES[budget.device]
     dtype = torch.bfloat16 if budget.half_precision else torch.float32
     sizes, weights = saved_bytes(plan, outputs, dtype, torch.device("meta"))
-    voxels = math.prod(plan.patch_size)
-    floats = voxels * _FLOATS_PER_VOXEL["unet" if outputs else "regressor"]
+    per_sample = allowed.saved_share * sum(sizes) + allowed.live_gradients * max(sizes)
     if outputs:
-        floats += min(voxels, LOSS_CELL_VOXELS) * len(outputs.classes) * _FLOATS_PER_LOGIT
-    per_sample = sum(sizes) + _LIVE_GRADIENTS * max(sizes) + 4 * floats
-    return Footprint(_BASE_GB[budget.device] + _BYTES_PER_WEIGHT[budget.device] * weights / GB, per_sample / GB)
+        voxels = math.prod(plan.patch_size)
+        logits = min(voxels, LOSS_CELL_VOXELS) * len(outputs.classes)
+        per_sample += allowed.patch_voxel_bytes * voxels + _BYTES_PER_LOGIT * logits
+    fixed = (
+        weights * (allowed.weight_bytes + (_ADAM_WEIGHT_BYTES[budget.device] if plan.published else 0))
+        + allowed.field_voxel_bytes * math.prod(plan.field_size)
+        + allowed.case_voxel_bytes * _largest_case_voxels(plan, fingerprint)
+    )
+    return Footprint(allowed.base_gb + fixed / GB, per_sample / GB)
+
+
+def _largest_case_voxels(plan: NetworkPlan, fingerprint: Fingerprint | None) -> float:
+    """A preprocessed case stays on its own grid, cut to the head and binned by whole numbers."""
+    box_mm = plan.field_mm + POSE_MARGIN_MM
+    if fingerprint is None:
+        return float(np.prod(box_mm / plan.spacing_mm))
+    shapes, spacings_mm = np.array([(case.shape, case.spacing_mm) for case in fingerprint.cases]).swapaxes(0, 1)
+    factors = factors_between(spacings_mm, plan.spacing_mm)
+    return float((np.minimum(shapes, box_mm / spacings_mm) / factors).prod(1).max())
 
 
 def saved_bytes(

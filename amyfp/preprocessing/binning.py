@@ -11,7 +11,11 @@ from amyfp.core.image import Array, Image, affine_from
 def binning_factors(image: Image, spacing_mm: ArrayLike) -> Array:
     """For each of the image's axes, the factor that brings it nearest to `spacing_mm`, given as right, front, top."""
     wanted = np.broadcast_to(np.asarray(spacing_mm), 3)[np.abs(image.affine[:3, :3]).argmax(0)]
-    return np.asarray(np.clip(np.floor(wanted / image.spacing_mm + 0.3), 1, image.shape).astype(int))
+    return np.asarray(np.minimum(factors_between(image.spacing_mm, wanted), image.shape))
+
+
+def factors_between(own_mm: Array, wanted_mm: ArrayLike) -> Array:
+    return np.asarray(np.floor(np.divide(wanted_mm, own_mm) + 0.3).clip(1).astype(int))
 
 
 def binned(image: Image, factors: Array) -> Image:

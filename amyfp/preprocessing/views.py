@@ -20,6 +20,8 @@ from amyfp.preprocessing.resampling import on_device, resample
 
 INPUT_RANGE = (-1.0, 5.0)
 """Relative to the head's level. No brain is outside it, and a hot spot must not swamp the network."""
+POSE_MARGIN_MM = 32.0
+"""Kept around the networks' field, for augmentation to turn and shift into view."""
 WHOLE_IMAGE_MM = 1e4
 """The size of a cut that leaves nothing out."""
 

@@ -18,7 +18,7 @@ from amyfp.networks.memory import training_footprint
 from amyfp.networks.published import PublishedResNet
 from amyfp.schemas.fingerprint import CaseFingerprint
 from amyfp.schemas.model import NetworkDescription
-from amyfp.schemas.plans import NetworkName, NetworkPlan, Outputs, Plans
+from amyfp.schemas.plans import NetworkName, NetworkPlan, Plans
 from amyfp.schemas.tracers import KNOWN_TRACERS, Equation, with_known_tracers
 from amyfp.training.regression import PublishedRegressionTask, RegressionTask
 from amyfp.training.segmentation import SegmentationTask
@@ -75,7 +75,7 @@ def describe_network(
 ) -> NetworkDescription:
     outputs = dataset.outputs if network == "unet" else None
     tracers = sorted({case.tracer for case in cases if case.tracer})
-    plan = _plan_to_fine_tune(plans, network, outputs, start) if start else plans.of(network)
+    plan = _plan_to_fine_tune(dataset, plans, network, start) if start else plans.of(network)
     sides_allow = not (outputs and outputs.classes) or dataset.description.left_right_pairs is not None
     return NetworkDescription(
         network=network,
@@ -117,9 +117,12 @@ def _scale(dataset: PreprocessedDataset, tracer: str | None) -> Equation:
     return equations.get(tracer or "") or KNOWN_TRACERS[0].equations[0]
 
 
-def _plan_to_fine_tune(plans: Plans, network: NetworkName, outputs: Outputs | None, start: FoldFolder) -> NetworkPlan:
+def _plan_to_fine_tune(
+    dataset: PreprocessedDataset, plans: Plans, network: NetworkName, start: FoldFolder
+) -> NetworkPlan:
     """Weights fit only the stages and spacing that they were trained with, so those take the place of the planned."""
     planned, given = plans.of(network), start.description.plan
+    outputs = dataset.outputs if network == "unet" else None
     if planned.same_network_as(given):
         return planned
     if planned.published or given.published:
@@ -132,11 +135,11 @@ def _plan_to_fine_tune(plans: Plans, network: NetworkName, outputs: Outputs | No
             "reasons": {"stages": f"those of the pretrained {start.description.network}"},
         }
     )
-    footprint = training_footprint(plan, outputs, plans.budget)
+    footprint = training_footprint(plan, outputs, plans.budget, dataset.fingerprint)
     batch_size = min(planned.batch_size, footprint.largest_batch(plans.budget.memory_gb))
     if batch_size < 1:
         raise AmyfpError(
-            f"The pretrained network needs {footprint.gb(1):.2f} GB, and the plans allow {plans.budget.memory_gb:g}. "
-            "Plan again with a larger -gpu_memory_target."
+            f"The pretrained network needs {footprint.least_budget_gb(1):g} GB, and the plans allow "
+            f"{plans.budget.memory_gb:g}. Plan again with a larger -gpu_memory_target."
         )
     return plan.model_copy(update={"batch_size": batch_size, "estimated_memory_gb": round(footprint.gb(batch_size), 3)})

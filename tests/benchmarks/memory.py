@@ -16,7 +16,7 @@ DATASETS = {
     "3 mm": (3, 3, 3),
     "1.5 mm": (1.5, 1.5, 1.5),
 }
-BUDGETS_GB = {"cpu": (0.95, 1.5, 3), "cuda": (2, 6, 16)}
+BUDGETS_GB = {"cpu": (1, 1.5, 3), "cuda": (2, 6, 16)}
 
 
 def write_datasets(work):

@@ -10,7 +10,8 @@ from amyfp.inference.settings import choose_settings
 from amyfp.models.folder import open_model
 from amyfp.scans.reading import Scan
 from amyfp.schemas.tracers import Tracer, find_tracer
-from amyfp.simulation.other_tracers import OTHER_PATTERNS
+from amyfp.simulation.other_tracers import striatal, tau
+from amyfp.simulation.tissues import BRAIN_TISSUES
 from tests.support.heads import AFFINE, SHAPE, pib_scan, true_centiloid, true_maps
 
 PIB = find_tracer("pib")
@@ -100,6 +101,13 @@ def test_a_wrong_or_missing_orientation_is_tested_against_the_image_and_flagged(
     assert reading.labels.on_grid_of(scan)
 
 
+# Grey matter uses three to four times the glucose that white matter does.
+FDG = (
+    dict.fromkeys(BRAIN_TISSUES[1:], 1.2)
+    | {name: 0.35 for name in BRAIN_TISSUES if "white" in name or name in ("capsules", "corpus_callosum")}
+    | dict.fromkeys(("brain_stem", "ventral_diencephalon", "pallidum"), 0.7)
+    | {"cerebellar_grey_matter": 1.0, "inner_cerebellar_grey_matter": 1.0, "csf": 0.1}
+)
 FAILED = {
     "noise": (lambda: changed(lambda data: np.random.default_rng(0).random(SHAPE)), "No brain"),
     "cylinder": (lambda: changed(lambda data: (np.hypot(X, Y) < 90) * (1 + 0.01 * data)), "No brain"),
@@ -107,7 +115,8 @@ FAILED = {
     "half-size voxels": (lambda: Image(pib_scan().data, AFFINE @ np.diag([0.45, 0.45, 0.45, 1])), "voxel sizes"),
     "cerebellum cut off": (lambda: pib_scan().cropped((0, 0, 26), SHAPE), "cerebellum"),
     "cerebellum blanked": (lambda: changed(lambda data: np.where(Z < -32, np.nan, data)), "cerebellum"),
-    **{other.__name__: (lambda other=other: pib_scan(other=other), "pattern") for other in OTHER_PATTERNS},
+    "FDG": (lambda: pib_scan(other=lambda _: FDG), "pattern"),
+    **{other.__name__: (lambda other=other: pib_scan(other=other), "pattern") for other in (striatal, tau)},
 }
 
 
