@@ -33,11 +33,13 @@ class _Allowances:
     field_voxel_bytes: int
     case_voxel_bytes: int
     """With `field_voxel_bytes`: for making one sample, and for validating one case."""
+    label_voxel_bytes: int
+    """For measuring the U-Net's labels on that case's own grid."""
 
 
 _ALLOWANCES = {
-    "cpu": _Allowances(0.5, 1.28, 1.3, 24, 20, 95, 57),  # from the peaks in tests/benchmarks/memory.py
-    "cuda": _Allowances(0.7, 1.0, 4.0, 24, 120, 0, 0),  # counted, and not measured
+    "cpu": _Allowances(0.5, 1.28, 1.3, 24, 20, 95, 30, 27),  # from the peaks in tests/benchmarks/memory.py
+    "cuda": _Allowances(0.7, 1.0, 4.0, 24, 120, 0, 0, 0),  # counted, and not measured
 }
 _ADAM_WEIGHT_BYTES = {"cpu": 16, "cuda": 0}
 """More for a published network: a second moment, and its copy."""
@@ -74,10 +76,11 @@ def training_footprint(
         voxels = math.prod(plan.patch_size)
         logits = min(voxels, LOSS_CELL_VOXELS) * len(outputs.classes)
         per_sample += allowed.patch_voxel_bytes * voxels + _BYTES_PER_LOGIT * logits
+    case_bytes = allowed.case_voxel_bytes + (allowed.label_voxel_bytes if outputs else 0)
     fixed = (
         weights * (allowed.weight_bytes + (_ADAM_WEIGHT_BYTES[budget.device] if plan.published else 0))
         + allowed.field_voxel_bytes * math.prod(plan.field_size)
-        + allowed.case_voxel_bytes * _largest_case_voxels(plan, fingerprint)
+        + case_bytes * _largest_case_voxels(plan, fingerprint)
     )
     return Footprint(allowed.base_gb + fixed / GB, per_sample / GB)
 

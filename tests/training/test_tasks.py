@@ -12,6 +12,7 @@ from amyfp.networks.build import build_network
 from amyfp.schemas.plans import Outputs
 from amyfp.training import losses
 from amyfp.training.optimiser import Muon
+from amyfp.training.regression import RegressionTask
 from amyfp.training.setup import describe_network, make_task
 from amyfp.workflows.plan_and_preprocess import plan_and_preprocess
 from tests.support.toy import write_toy_dataset
@@ -114,3 +115,17 @@ def test_fine_tuning_keeps_the_classes_that_both_label_sets_have():
     image, centre = torch.rand(1, 16, 16, 16), torch.zeros(1, 3)
     given, kept = (network.anatomy_logits(network(image, centre)[0])[0] for network in (source, target))
     torch.testing.assert_close(kept[..., [0, 2]], given[..., [0, source.class_names.index("putamen")]])
+
+
+@pytest.mark.parametrize(("target_cells", "reference_cells", "straying"), [(0, 0, 0), (32, 8, math.log(8 * 32) / 2)])
+def test_the_regressor_is_drawn_to_the_vois_of_a_case_that_has_them(target_cells, reference_cells, straying):
+    """A new network weighs its 256 seen cells evenly, which is log(256 / n) from an even weighting of n of them."""
+    network = build_network(open_model().regressor[0].description.plan, None)
+    torch.nn.init.zeros_(network.correction_head.bias)
+    image = torch.ones(1, 16, 16, 16)
+    image[:, 8:] = 0
+    vois = torch.zeros(1, 512, dtype=torch.uint8)
+    vois[0, :target_cells], vois[0, 100 : 100 + reference_cells], vois[0, 300:] = 1, 2, 1  # the last are out of view
+    batch = {"image": image, "vois": vois, "log_suvr": torch.zeros(1), "slope": torch.ones(1)}
+
+    assert RegressionTask(network, None, {})(batch)["loss"].item() == pytest.approx(0.2 * straying, abs=1e-4)
