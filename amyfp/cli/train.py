@@ -6,7 +6,6 @@ import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from functools import partial
-from statistics import mean
 from typing import TYPE_CHECKING
 
 from amyfp.cli import command
@@ -76,13 +75,15 @@ def _train(argv: Sequence[str], arguments: Namespace) -> int:
 
 
 def _print_validation(folder: "FoldFolder") -> None:
-    cases = folder.validation.cases
+    from amyfp.models.summary import summarise_validation
+
+    summary = summarise_validation([folder])
     kind = "simulated " if folder.description.dataset.simulated else ""
-    print(f"\nValidation, on {len(cases)} {kind}scans of {len({case.subject for case in cases})} subjects:")
-    if dice := [case.mean_dice for case in cases if case.mean_dice is not None]:
-        print(f"  mean Dice {mean(dice):.3f}")
-    if errors := [abs(case.centiloid_error) for case in cases if case.centiloid_error is not None]:
-        print(f"  Centiloid error: mean {mean(errors):.1f}, worst {max(errors):.1f}")
+    print(f"\nValidation, on {summary.scans} {kind}scans of {summary.people} subjects:")
+    if summary.mean_dice is not None:
+        print(f"  mean Dice {summary.mean_dice:.3f}")
+    if summary.mean_error_cl is not None:
+        print(f"  Centiloid error: mean {summary.mean_error_cl:.1f}, worst {summary.worst_error_cl:.1f}")
     print(f"The network and its learning curves are in {folder.path}")
 
 

@@ -33,7 +33,7 @@ def gather_cross_validation(model: Model) -> Gathered:
 
     descriptions = [fold.description for fold in model.folds]
     datasets = " and ".join(dict.fromkeys(description.dataset_name for description in descriptions))
-    folds = ", ".join(f"{fold.description.network}/{fold.path.name}" for fold in model.folds)
+    folds = ", ".join(fold.name for fold in model.folds)
     source = Source(
         kind="cross_validation",
         model=model.name,

@@ -42,8 +42,7 @@ def trained_for(run: Run, moved_to: Path | str | None) -> Trained:
             raise
         return Trained(None, f"the model is not found at {run.model}. Give its place with -m")
     unet, regressor = (
-        tuple(fold for fold in folds if f"{fold.description.network}/{fold.path.name}" in run.options.folds)
-        for folds in (model.unet, model.regressor)
+        tuple(fold for fold in folds if fold.name in run.options.folds) for folds in (model.unet, model.regressor)
     )
     model = replace(model, unet=unet, regressor=regressor)
     if model.digest() != run.model_sha256:

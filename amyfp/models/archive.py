@@ -34,10 +34,9 @@ def write_archive(path: Path, folds: Sequence["FoldFolder"]) -> None:
                 for case in fold.validation.cases
             ]
             validation = fold.validation.model_copy(update={"cases": tuple(sorted(renamed, key=lambda c: c.case))})
-            folder = f"{fold.description.network}/{fold.path.name}"
-            archive.writestr(f"{folder}/{fold.description_path.name}", description.model_dump_json())
-            archive.writestr(f"{folder}/{fold.validation_path.name}", validation.model_dump_json())
-            archive.write(fold.weights_path, f"{folder}/{fold.weights_path.name}")
+            archive.writestr(f"{fold.name}/{fold.description_path.name}", description.model_dump_json())
+            archive.writestr(f"{fold.name}/{fold.validation_path.name}", validation.model_dump_json())
+            archive.write(fold.weights_path, f"{fold.name}/{fold.weights_path.name}")
 
 
 def unpack_archive(path: Path, folder: Path) -> None:

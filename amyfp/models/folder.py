@@ -35,6 +35,11 @@ class FoldFolder:
         return cls(model / network / f"fold_{fold}")
 
     @property
+    def name(self) -> str:
+        """Its place in the model: unet/fold_0."""
+        return f"{self.description.network}/{self.path.name}"
+
+    @property
     def description_path(self) -> Path:
         return self.path / "network.json"
 

@@ -1,9 +1,9 @@
 """What a page says of a model and of an interval."""
 
 from collections.abc import Sequence
-from statistics import fmean
 
 from amyfp.models.folder import FoldFolder, Model
+from amyfp.models.summary import summarise_validation
 from amyfp.quantification.centiloid import NEGATIVE_BELOW, POSITIVE_ABOVE
 from amyfp.schemas.results import CaseResult
 
@@ -29,12 +29,10 @@ def crossed_edges(result: CaseResult) -> str:
 
 
 def _about(title: str, folds: Sequence[FoldFolder]) -> str:
-    description = folds[0].description
-    cases = [case for fold in folds for case in fold.validation.cases]
-    errors = [abs(case.centiloid_error) for case in cases if case.centiloid_error is not None]
+    description, summary = folds[0].description, summarise_validation(folds)
     return (
         f"{title}: trained on {description.dataset_name} ({', '.join(description.tracers) or 'tracers not stated'}), "
-        f"and validated on {len(cases)} {'simulated' if description.dataset.simulated else 'real'} scans of "
-        f"{len({case.subject for case in cases})} other people"
-        + (f", with a mean error of {fmean(errors):.1f} CL." if errors else ".")
+        f"and validated on {summary.scans} {'simulated' if description.dataset.simulated else 'real'} scans of "
+        f"{summary.people} other people"
+        + ("." if summary.mean_error_cl is None else f", with a mean error of {summary.mean_error_cl:.1f} CL.")
     )

@@ -80,7 +80,7 @@ def predict(
     options = RunOptions(
         tracer=tracer,
         equation=calibration,
-        folds=tuple(f"{fold.description.network}/{fold.path.name}" for fold in opened.folds),
+        folds=tuple(fold.name for fold in opened.folds),
         mirror=mirror,
         step_size=step_size,
         float32=float32,
