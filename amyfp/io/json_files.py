@@ -2,8 +2,9 @@
 
 import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -17,17 +18,42 @@ _LIST_OF_NUMBERS = re.compile(r"\[\n[-+.,\de\s]+\]")
 
 def read_json(path: Path, schema: type[SchemaT]) -> SchemaT:
     try:
-        return schema.model_validate(json.loads(path.read_bytes()))
+        return schema.model_validate(
+            json.loads(path.read_bytes(), object_pairs_hook=lambda pairs: _stated_once(path, pairs))
+        )
     except OSError as error:
         raise AmyfpError(f"Cannot read {path}: {error.strerror}.") from error
     except ValidationError as error:
-        faults = [
-            f"  {'.'.join(map(str, fault['loc'])) or 'the file'}: {fault['msg'].removeprefix('Value error, ')}"
-            for fault in error.errors()
-        ]
-        raise AmyfpError("\n".join([f"{path} is not valid:", *faults])) from error
+        raise AmyfpError("\n  ".join([f"{path} is not valid:", *_faults(error)])) from error
+    except UnicodeDecodeError as error:
+        raise AmyfpError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except ValueError as error:
-        raise AmyfpError(f"{path} is not JSON: {error}.") from error
+        raise AmyfpError(
+            f"{path} is not JSON: {error}. JSON has no comments, no comma before a closing bracket, only straight "
+            "double quotes, and true, false and null in lower case."
+        ) from error
+
+
+def _stated_once(path: Path, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """`json` would keep the last of two values, and so lose a label or an edit unseen."""
+    values = dict(pairs)
+    for key, value in pairs:
+        if value is not values[key] and value != values[key]:
+            raise AmyfpError(f"{path} gives the key {key!r} two different values. Keep one.")
+    return values
+
+
+def _faults(error: ValidationError) -> Iterator[str]:
+    for fault in error.errors():
+        kind, value, text = fault["type"], fault["input"], fault["msg"].removeprefix("Value error, ")
+        # pydantic leaves faulty items out of its count, and then calls a list too short that is not.
+        if kind == "too_short" and len(value) >= fault["ctx"]["min_length"]:
+            continue
+        if kind == "extra_forbidden":
+            text = "There is no such key. Check its spelling, or remove it"
+        elif kind != "value_error" and isinstance(value, str | float | int | None):
+            text += f" (it is {json.dumps(value, ensure_ascii=False)})"
+        yield f"{'.'.join(map(str, fault['loc'])) or 'the file'}: {text}"
 
 
 def write_json(path: Path, value: BaseModel) -> None:
