@@ -19,7 +19,6 @@ from amyfp.conversion.study import Entry
 from amyfp.conversion.targets import WHITE_MATTER_TISSUE, Target, mri_target, read_freesurfer_labels
 from amyfp.core.errors import ScanError
 from amyfp.core.image import Array, Image
-from amyfp.datasets.raw import CENTILOID_RANGE
 from amyfp.io.frames import reading
 from amyfp.io.images import image_stem, write_image
 from amyfp.io.sidecars import Sidecar
@@ -84,8 +83,8 @@ class Importer:
             raise ScanError(entry.fault)
         if reason := why_not_a_scan(self._image_path(row.case)):
             raise ScanError(f"In a dataset, its name would pass for {reason}.")
-        if row.centiloid is not None and not CENTILOID_RANGE[0] <= row.centiloid <= CENTILOID_RANGE[1]:
-            raise ScanError(f"{row.centiloid:g} is not a Centiloid. Leave unknown ones empty.")
+        if reason := row.why_no_centiloid():
+            raise ScanError(reason)
         if row.tracer and not find_tracer(row.tracer, self.tracers):
             raise ScanError(f"The tracer '{row.tracer}' is not known. If it is new, give --window NAME START END.")
         with _source(entry) as source:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from amyfp.core.errors import AmyfpError
-from amyfp.io.cases import CaseRow, read_cases
+from amyfp.io.cases import CaseRow, read_cases, without_summaries
 from amyfp.scans.sources import ScanSource, Skipped
 from amyfp.schemas.dataset import CentiloidKind
 
@@ -60,10 +60,11 @@ def one_for_each_case(
 
 def with_cases_table(study: Study, path: Path, kind: CentiloidKind | None) -> Study:
     """What a user's `cases.csv` states replaces what the archive does. A dataset holds one kind of Centiloid."""
-    rows = read_cases(path)
+    cases = {entry.row.case for entry in study.entries}
+    rows = without_summaries(read_cases(path), cases)
     check_distinct(path, [row.case for row in rows])
     stated = {row.case: {key: value for key, value in vars(row).items() if value is not None} for row in rows}
-    if strangers := sorted(stated.keys() - {entry.row.case for entry in study.entries}):
+    if strangers := sorted(stated.keys() - cases):
         raise AmyfpError(
             f"{path} has {len(strangers)} case(s) with no scan: {', '.join(strangers[:5])}. Remove them, or spell "
             f"them as the study's are, such as {study.entries[0].row.case}."

@@ -1,13 +1,12 @@
 """A table of scans: the columns of `cases.csv`, with `pet` and optionally `labels` and `t1`."""
 
-import difflib
 from dataclasses import replace
 from pathlib import Path
 
 from amyfp.conversion.mri import run_mri
 from amyfp.conversion.study import Entry, Mri, Study, check_distinct, stated_kind
 from amyfp.core.errors import AmyfpError
-from amyfp.io.cases import CaseRow, read_cases
+from amyfp.io.cases import CaseRow, read_cases, without_summaries
 from amyfp.io.tables import TableError, read_table
 from amyfp.scans.case_names import safe_name
 from amyfp.scans.discovery import find_scans
@@ -15,24 +14,23 @@ from amyfp.scans.sources import ScanSource
 from amyfp.schemas.dataset import CentiloidKind
 
 _FILE_COLUMNS = ("pet", "labels", "t1")
+_LIKENESS = 0.8
+"""That of 't1w' to 't1'."""
 
 
 def find_in_table(path: Path, kind: CentiloidKind | None) -> Study:
     table = read_table(path, required=["case", "pet"])
-    absent = [column for column in _FILE_COLUMNS if column not in table.columns]
-    if slips := [
-        f"the column '{name}' would be ignored. Rename it to '{close[0]}', or to something unlike that."
-        for name in table.columns
-        if (close := difflib.get_close_matches(name, absent, n=1, cutoff=0.8))
-    ]:
+    if slips := table.misspelt(_FILE_COLUMNS, likeness=_LIKENESS):
         raise TableError(path, slips)
-    rows = [replace(row, case=safe_name(row.case)) for row in read_cases(path)]
-    check_distinct(path, [row.case for row in rows])
+    listed = [replace(row, case=safe_name(row.case)) for row in read_cases(path)]
     pets, labels, t1s = ([_beside(path, cell) for cell in table.texts(column)] for column in _FILE_COLUMNS)
+    rows = without_summaries(listed, {row.case for row, pet in zip(listed, pets, strict=True) if pet})
+    check_distinct(path, [row.case for row in rows])
     # One scan under two names could be both trained and tested on.
     if twice := [line for line, pet in zip(table.lines, pets, strict=True) if pet and pets.count(pet) > 1]:
         raise TableError(path, [f"line {line}: another row has the same pet. Keep one." for line in twice])
-    return Study(tuple(map(_entry, rows, pets, labels, t1s)), centiloid_kind=stated_kind(path, rows, kind))
+    files = {row.case: own for row, *own in zip(listed, pets, labels, t1s, strict=True)}
+    return Study(tuple(_entry(row, *files[row.case]) for row in rows), centiloid_kind=stated_kind(path, rows, kind))
 
 
 def _beside(table: Path, cell: str | None) -> Path | None:

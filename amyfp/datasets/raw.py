@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -11,8 +11,9 @@ import numpy as np
 
 from amyfp.core.errors import AmyfpError, ScanError
 from amyfp.core.image import Image
+from amyfp.core.spelling import near_misses
 from amyfp.datasets.labels import REFERENCE_VOI, TARGET_VOI
-from amyfp.io.cases import CaseRow, find_cases_table, read_cases
+from amyfp.io.cases import CaseRow, find_cases_table, read_cases, without_summaries
 from amyfp.io.images import HEADER_HALVES, image_extension, image_stem, read_labels
 from amyfp.io.json_files import read_json
 from amyfp.scans.case_names import safe_name
@@ -20,11 +21,11 @@ from amyfp.scans.discovery import Found, ScanSource, find_scans
 from amyfp.scans.reading import Scan, read_scan
 from amyfp.scans.state import source_files, state_digest
 from amyfp.schemas.dataset import DatasetDescription
-from amyfp.schemas.tracers import find_tracer, with_known_tracers
+from amyfp.schemas.tracers import Tracer, find_tracer, with_known_tracers
 
 Part = Literal["Tr", "Ts"]
 
-CENTILOID_RANGE = (-80.0, 400.0)
+_KEYS_THAT_MATTER = ("labels", "left_right_pairs", "region_groups", "tracers", "simulated", "centiloid_kind")
 
 logger = logging.getLogger(__name__)
 
@@ -94,10 +95,11 @@ class RawDataset:
 
 
 def open_dataset(folder: Path) -> RawDataset:
-    description = read_json(folder / "dataset.json", DatasetDescription)
     problems: list[Problem] = []
-    rows = _read_rows(folder, description, problems)
-    cases = [*_find_cases(folder, "Tr", rows, problems), *_find_cases(folder, "Ts", rows, problems)]
+    description = _read_description(folder / "dataset.json", problems)
+    training, test = _find_sources(folder / "imagesTr"), _find_sources(folder / "imagesTs")
+    rows = _read_rows(folder, description, {source.plain_case for source in (*training, *test)}, problems)
+    cases = [*_cases_of(folder, "Tr", training, rows, problems), *_cases_of(folder, "Ts", test, rows, problems)]
 
     by_name = defaultdict(list)
     for case in cases:
@@ -116,7 +118,21 @@ def open_dataset(folder: Path) -> RawDataset:
     return RawDataset(folder, description, tuple(cases), tuple(problems))
 
 
-def _read_rows(folder: Path, description: DatasetDescription, problems: list[Problem]) -> dict[str, CaseRow]:
+def _read_description(path: Path, problems: list[Problem]) -> DatasetDescription:
+    description = read_json(path, DatasetDescription)
+    # Any other key is allowed, so a slip can only be pointed out.
+    for key, meant in near_misses(description.model_fields_set, _KEYS_THAT_MATTER).items():
+        logger.warning("%s has the key %r, which is not read. If it is meant as %r, rename it.", path, key, meant)
+    first: dict[str, Tracer] = {}
+    for tracer in description.tracers:
+        if first.setdefault(tracer.name, tracer) != tracer:
+            problems.append(Problem(path.name, f"tracers has different entries for {tracer.name}. Keep one."))
+    return description
+
+
+def _read_rows(
+    folder: Path, description: DatasetDescription, scans: Container[str], problems: list[Problem]
+) -> dict[str, CaseRow]:
     try:
         table = find_cases_table(folder)
         listed = read_cases(table) if table else []
@@ -125,23 +141,27 @@ def _read_rows(folder: Path, description: DatasetDescription, problems: list[Pro
         return {}
     tracers = with_known_tracers(description.tracers)
     rows: dict[str, CaseRow] = {}
-    for row in (replace(row, case=safe_name(row.case)) for row in listed):
+    for row in without_summaries((replace(row, case=safe_name(row.case)) for row in listed), scans):
         if row.case in rows:
             problems.append(Problem(row.case, "Duplicate case: it has more than one row in the table of cases."))
         if row.tracer and not find_tracer(row.tracer, tracers):
             problems.append(Problem(row.case, f"Unknown tracer {row.tracer!r}. Declare it in dataset.json's tracers."))
-        if row.centiloid is not None and not CENTILOID_RANGE[0] <= row.centiloid <= CENTILOID_RANGE[1]:
-            problems.append(Problem(row.case, f"{row.centiloid:g} is not a Centiloid. Leave unknown ones empty."))
+        if reason := row.why_no_centiloid():
+            problems.append(Problem(row.case, reason))
         rows[row.case] = row
     return rows
 
 
-def _find_cases(folder: Path, part: Part, rows: dict[str, CaseRow], problems: list[Problem]) -> list[RawCase]:
-    images = folder / f"images{part}"
+def _find_sources(images: Path) -> tuple[ScanSource, ...]:
     found = find_scans(images) if images.is_dir() else Found((), ())
     for skipped in found.skipped:
         logger.info("Skipped %s: %s", skipped.path, skipped.reason)
-    sources = found.sources
+    return found.sources
+
+
+def _cases_of(
+    folder: Path, part: Part, sources: Sequence[ScanSource], rows: dict[str, CaseRow], problems: list[Problem]
+) -> list[RawCase]:
     names = {source.plain_case for source in sources}
     labels, vois = (_maps_by_case(folder / f"{kind}{part}", names, problems) for kind in ("labels", "vois"))
     cases = [

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 from amyfp.core.errors import AmyfpError
-from amyfp.datasets.raw import CENTILOID_RANGE, DatasetError, Part, RawCase, RawDataset, open_dataset
-from amyfp.io.cases import CaseRow, read_cases
+from amyfp.datasets.raw import DatasetError, Part, RawCase, RawDataset, open_dataset
+from amyfp.io.cases import CaseRow, read_cases, without_summaries
 from amyfp.io.json_files import read_json
 from amyfp.io.tables import TableError
 from amyfp.schemas.dataset import DatasetDescription
@@ -47,17 +47,13 @@ def dataset_reference(folder: Path, part: PartName | None, predicted: Collection
     return Reference(f"the {part} part of {folder.name}", rows, dataset.description, dataset, labelled)
 
 
-def table_reference(path: Path) -> Reference:
-    rows, (low, high) = read_cases(path), CENTILOID_RANGE
+def table_reference(path: Path, predicted: Collection[str]) -> Reference:
+    rows = without_summaries(read_cases(path), predicted)
     if all(row.centiloid is None for row in rows):
         raise AmyfpError(f"{path} has no Centiloids. Put them in a column named centiloid.")
     counts = Counter(row.case for row in rows)
     faults = [f"the case '{case}' has {count} rows. Keep one." for case, count in counts.items() if count > 1]
-    faults += [
-        f"the case '{row.case}': {row.centiloid:g} is not a Centiloid. Leave unknown ones empty."
-        for row in rows
-        if row.centiloid is not None and not low <= row.centiloid <= high
-    ]
+    faults += [f"the case '{row.case}': {reason}" for row in rows if (reason := row.why_no_centiloid())]
     if faults:
         raise TableError(path, faults)
     # A dataset's own table is as simulated as the dataset.

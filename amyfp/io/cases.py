@@ -1,21 +1,23 @@
 """`cases.csv`: what is known about each case."""
 
 import datetime
-import difflib
-import re
-from collections.abc import Callable, Iterable
+import logging
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import TypeVar
 
 from amyfp.core.errors import AmyfpError
-from amyfp.io.tables import Table, TableError, read_table, write_table
+from amyfp.io.cell_values import names_a_summary
+from amyfp.io.tables import TableError, read_table, write_table
 
 T = TypeVar("T")
 
 TABLE_NAMES = ("cases.csv", "cases.xlsx")
 
-_QUALIFIER = re.compile(r"_?(id|name|[(\[].*)$")
+_CENTILOID_RANGE = (-80.0, 400.0)
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,12 @@ class CaseRow:
     group: str | None = None
     date: datetime.date | None = None
     scanner: str | None = None
+
+    def why_no_centiloid(self) -> str | None:
+        """For a value that is beyond the scale, such as -999 for an unknown one."""
+        if self.centiloid is None or _CENTILOID_RANGE[0] <= self.centiloid <= _CENTILOID_RANGE[1]:
+            return None
+        return f"{self.centiloid:g} is not a Centiloid. Leave unknown ones empty."
 
 
 COLUMNS = tuple(each.name for each in fields(CaseRow))
@@ -44,7 +52,8 @@ def read_cases(path: Path) -> list[CaseRow]:
     """Every row, in order. A case that is listed twice is returned twice."""
     table = read_table(path, required=["case"])
     cases = table.cells("case")
-    faults = _misspelt_columns(table)
+    # A tracer or subject that is lost to a slip would change results unseen.
+    faults = table.misspelt(COLUMNS)
     faults += [
         f"line {line}: the case is empty. Name it, or remove the row."
         for line, case in zip(table.lines, cases, strict=True)
@@ -61,19 +70,25 @@ def read_cases(path: Path) -> list[CaseRow]:
     centiloids, dates = parsed(table.numbers, "centiloid"), parsed(table.dates, "date")
     if faults:
         raise TableError(path, faults)
-    subjects, tracers, groups, scanners = map(table.texts, ("subject", "tracer", "group", "scanner"))
-    return list(map(CaseRow, cases, subjects, tracers, centiloids, groups, dates, scanners))
+    subjects, groups = (_spelt_alike(table.texts(column)) for column in ("subject", "group"))
+    return list(map(CaseRow, cases, subjects, table.texts("tracer"), centiloids, groups, dates, table.texts("scanner")))
 
 
-def _misspelt_columns(table: Table) -> list[str]:
-    """Other columns are ignored, but a tracer or subject that is lost to a slip would change results unseen."""
-    absent = [column for column in COLUMNS if column not in table.columns]
-    return [
-        f"the column '{name}' would be ignored. Rename it to '{close[0]}', or to something unlike that."
-        for name in table.columns
-        if name not in COLUMNS
-        if (close := difflib.get_close_matches(_QUALIFIER.sub("", name), absent, n=1, cutoff=0.83))
-    ]
+def _spelt_alike(names: Sequence[str | None]) -> list[str | None]:
+    """Each in its first spelling. As two people, 's1' and 'S1' could be both trained and tested on."""
+    first: dict[str, str] = {}
+    return [name and first.setdefault(name.casefold(), name) for name in names]
+
+
+def without_summaries(rows: Iterable[CaseRow], scans: Container[str]) -> list[CaseRow]:
+    """Without rows such as 'Total' or 'Mean', unless one of the `scans` has that name, as a summed image may."""
+    kept = []
+    for row in rows:
+        if names_a_summary(row.case) and row.case not in scans:
+            logger.info("Skipped the row %r of the table of cases: it has no scan, and reads as a summary.", row.case)
+        else:
+            kept.append(row)
+    return kept
 
 
 def write_cases(path: Path, rows: Iterable[CaseRow]) -> None:

@@ -12,6 +12,12 @@ _TIME_OF_DAY = re.compile(r"[T ]\s*\d{1,2}:\d\d.*$")
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})[/-](\d{1,2})[/-](\d{4})")
 _PLAIN_DATE_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y")
 _NAMED_MONTH_FORMATS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+# 'Grand total', 'AD mean' and 'Mean (n=12)', but not 'mean_01'. The short words are also names, so they stand alone.
+_SUMMARY = re.compile(
+    r"[^\d_]*\b(totals?|mean|average|median)\b[^\d_]*(\(.*\))?"
+    r"|(sum|avg|count|min(imum)?|max(imum)?|s\.?d|sem|std|(std?|standard)\W*dev(iation)?)\W*",
+    re.IGNORECASE,
+)
 
 
 def decimal_marks(cells: Sequence[str]) -> set[str]:
@@ -53,6 +59,11 @@ def parse_date(cell: str, day_comes_first: bool | None) -> datetime.date:
         with suppress(ValueError):
             return datetime.datetime.strptime(named if form in _NAMED_MONTH_FORMATS else text, form).date()
     raise ValueError("is not a date with a four-digit year. Write it as year-month-day, like 2024-03-25.")
+
+
+def names_a_summary(cell: str) -> bool:
+    """Whether a row under this name would be a total, a mean or the like of other rows."""
+    return bool(_SUMMARY.fullmatch(cell))
 
 
 def _with_ascii_minus(cell: str) -> str:

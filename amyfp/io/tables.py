@@ -11,14 +11,16 @@ import math
 import numbers
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import TypeVar
 
 from amyfp.core.errors import AmyfpError
+from amyfp.core.spelling import LIKENESS, near_misses
 from amyfp.io.atomic import atomic_path
-from amyfp.io.cell_values import day_first, decimal_marks, parse_date, parse_number
+from amyfp.io.cell_values import day_first, decimal_marks, names_a_summary, parse_date, parse_number
 from amyfp.io.sheets import Sheet, read_sheets
 
 T = TypeVar("T")
@@ -53,6 +55,8 @@ class Table:
     rows: tuple[Mapping[str, str], ...]
     lines: tuple[int, ...]
     """Where each row is in the file, counted from 1."""
+    summaries: Mapping[int, str]
+    """The lines that open like a total or a mean of the others, with those words. They are among the rows."""
     decimal_mark: str = "."
 
     def cells(self, column: str) -> list[str]:
@@ -69,6 +73,13 @@ class Table:
     def dates(self, column: str) -> list[datetime.date | None]:
         order = day_first(self.cells(column))
         return self._parsed(column, lambda cell: parse_date(cell, order))
+
+    def misspelt(self, known: Collection[str], *, likeness: float = LIKENESS) -> list[str]:
+        """A fault for each column that seems to be meant as one of the `known`. Other columns are ignored."""
+        return [
+            f"the column '{name}' would be ignored. Rename it to '{meant}', or to something unlike that."
+            for name, meant in near_misses(self.columns, known, likeness=likeness).items()
+        ]
 
     def _parsed(self, column: str, parse: Callable[[str], T]) -> list[T | None]:
         values: list[T | None] = []
@@ -113,7 +124,7 @@ def _table(path: Path, sheet: Sheet, header_index: int) -> Table:
     columns = tuple(filter(None, names))
     twice = sorted({name for name in columns if columns.count(name) > 1})
     faults = [f"line {header_line}: there are two columns '{name}'. Rename one." for name in twice]
-    rows, lines = [], []
+    rows, lines, summaries = [], [], {}
     for line, raw in body:
         cells = list(map(_clean, raw))
         # Tables that were joined repeat their header.
@@ -126,9 +137,17 @@ def _table(path: Path, sheet: Sheet, header_index: int) -> Table:
             )
         rows.append({name: cell for name, cell in zip(names, cells + [""] * len(names), strict=False) if name})
         lines.append(line)
+        if words := _summary_words(cells):
+            summaries[line] = words
     if faults := [*faults, *filter(None, [sheet.fault])]:
         raise TableError(path, faults)
-    return Table(path, columns, tuple(rows), tuple(lines), sheet.decimal_mark)
+    return Table(path, columns, tuple(rows), tuple(lines), summaries, sheet.decimal_mark)
+
+
+def _summary_words(cells: Sequence[str]) -> str | None:
+    """They stand before the row's numbers, often in a column without a heading, and may follow a group's name."""
+    leading = list(takewhile(lambda cell: any(map(str.isalpha, cell)), filter(None, cells)))
+    return next(filter(names_a_summary, [*leading[:1], " ".join(leading)]), None)
 
 
 def _clean(cell: str) -> str:

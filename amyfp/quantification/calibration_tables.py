@@ -24,6 +24,12 @@ _PATIENT = re.compile(r"(ad|alzheimers?|patients?)(?![a-z])", re.IGNORECASE)
 def read_pairs(path: Path, tracer: str | None, measure: Measure) -> tuple[str | None, list[Pair], list[LeftOut]]:
     """One tracer's name, its pairs, and those of its rows that lack a value."""
     table, (pib_column, column) = _read(path, ("pib_suvr", "pib_suvr_wcb"), _suvr_columns(measure, "f18_suvr_wcb"))
+    # A row of means or SDs would pass for a pair. It is not dropped unasked, since 'SD' may be a person's initials.
+    if faults := [
+        f"line {line}: '{words}' reads as a summary of other rows. Remove the row, or rename it if it is a person's."
+        for line, words in table.summaries.items()
+    ]:
+        raise TableError(path, faults)
     tracer, chosen = _rows_of_one_tracer(table, tracer)
     pairs, left_out = [], []
     rows = zip(table.lines, _suvrs(table, pib_column), _suvrs(table, column), table.cells("group"), strict=True)

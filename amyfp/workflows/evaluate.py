@@ -16,7 +16,7 @@ from amyfp.evaluation.trained_subjects import trained_for
 from amyfp.io.json_files import read_json
 from amyfp.io.overwriting import refuse_to_replace
 from amyfp.io.results import OutputFolder
-from amyfp.models.folder import open_model
+from amyfp.models.choice import choose_model
 from amyfp.quantification.centiloid import POSITIVE_ABOVE
 from amyfp.schemas.evaluation import Evaluation
 from amyfp.schemas.plans import DEFAULT_PLANS
@@ -52,8 +52,7 @@ def evaluate(
     if predictions is None:
         if reference or part or (dataset is None) == (model is None):
             raise AmyfpError("Give predictions (-i) and their reference, or for a cross-validation either -d or -m.")
-        location = model if dataset is None else find_dataset("amyfp_results", dataset) / plans_name
-        gathered = gather_cross_validation(open_model(location, folds))
+        gathered = gather_cross_validation(choose_model(model, dataset, plans_name, folds))
     else:
         if folds:
             raise AmyfpError("-f chooses the folds of a cross-validation. A prediction's folds are in its run.json.")
@@ -84,4 +83,4 @@ def _open_reference(
         return dataset_reference(path, part, found.results)
     if part:
         raise AmyfpError(f"--part chooses among a dataset's scans, and {path} is not a dataset's folder.")
-    return table_reference(path)
+    return table_reference(path, found.results)

@@ -68,6 +68,9 @@ def test_level2_takes_only_the_chosen_tracer(tmp_path):
         ("pib_suvr,suvr\n1,1\n2,95\n3,3\n", [], "line 3, suvr: 95 is not an SUVR"),
         ("pib_suvr,suvr\n1,1\n1,2\n1,3\n", [], "same value in every row"),
         ("pib_suvr,suvr\n1,3\n2,2\n3,1\n", [], "does not rise"),
+        ("id,pib_suvr,suvr\na,1,1\nb,1.5,1.3\nc,2,1.6\nSD,0.5,0.3\n", [], "line 5: 'SD' reads as a summary"),
+        (",pib_suvr,suvr\n,1,1\n,2,1.6\nMean,1.5,1.3\n", [], "line 4: 'Mean' reads as a summary"),
+        ("group,id,pib_suvr,suvr\nSC,a,1,1\nAD,b,2,1.6\nAD,Mean,2,1.6\n", [], "line 4: 'AD Mean' reads as a summary"),
         (PAIRS, ["--window", "70", "50"], "earlier minute"),
     ],
 )

@@ -57,6 +57,7 @@ def test_every_problem_is_listed_at_once_by_case(roots):
         ({"left_right_pairs": {"ball": ["bright", "dim"]}}, "'dim', which is not a label"),
         ({"region_groups": {"both": ["bright", "dim"]}}, "'dim', which is neither"),
         ({"numTraining": 7}, "numTraining is 7"),
+        ({"tracers": ["pib", {"name": "PiB", "window_min": [40, 60]}]}, "different entries for pib"),
         ({"format_version": 2}, "format_version"),
     ],
 )
@@ -64,6 +65,22 @@ def test_a_wrong_description_exits_2_with_its_cause(roots, capsys, keys, words):
     write_toy_dataset(roots, **keys)
     assert main(["-d", "2"]) == 2
     assert words in capsys.readouterr().err
+
+
+def test_summary_rows_are_not_cases_but_a_scan_may_be_called_sum(roots):
+    folder = write_toy_dataset(roots, count=2, labelled=False)
+    (folder / "imagesTr/toy1_0000.nii.gz").rename(folder / "imagesTr/sum_0000.nii.gz")
+    (folder / "cases.csv").write_text("case,centiloid\ntoy0,200\nsum,210\nMean,205\nTotal,410\n")
+    dataset = open_dataset(folder)
+    assert dataset.problems == ()
+    assert {case.row.case: case.row.centiloid for case in dataset.cases} == {"toy0": 200, "sum": 210}
+
+
+def test_a_misspelt_key_is_pointed_out_and_others_are_not(roots, caplog):
+    others = {"name": "Toy", "licence": "CC0", "reference": "", "numTest": 0, "training": [], "regions_class_order": []}
+    open_dataset(write_toy_dataset(roots, count=1, Tracers=["pib"], left_right_pair={}, **others))
+    said = sorted(record.args[1:] for record in caplog.records)
+    assert said == [("Tracers", "tracers"), ("left_right_pair", "left_right_pairs")]
 
 
 def test_the_fingerprint_measures_what_was_written(roots):

@@ -147,6 +147,13 @@ def test_a_wrong_table(study, scored, tmp_path, text, message):
         scored(predictions=study / "in", reference=tmp_path / "table.csv")
 
 
+def test_summary_rows_are_not_scans_that_were_not_predicted(scored, tmp_path):
+    (tmp_path / "table.csv").write_text("case,centiloid\na,200\nb,210\nMean,205\nTotal,410\n")
+    write_predictions(tmp_path / "in", [result("a", 201), result("b", 211)])
+    counts = scored(predictions=tmp_path / "in", reference=tmp_path / "table.csv").counts
+    assert (counts.scans, counts.people, counts.missing) == (2, 2, 0)
+
+
 def test_overlap_is_checked_only_on_the_very_model(scored, tmp_path):
     def overlap(**options):
         return scored(predictions=tmp_path / "in", reference=tmp_path / "table.csv", **options).overlap

@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 
 from amyfp.core.errors import AmyfpError
-from amyfp.io.cases import CaseRow, find_cases_table, read_cases, write_cases
+from amyfp.io.cases import CaseRow, find_cases_table, read_cases, without_summaries, write_cases
 from amyfp.io.tables import read_table, write_table
 
 ROWS = [CaseRow("007", tracer="pib", centiloid=-2.5), CaseRow("Müller", centiloid=80)]
@@ -122,6 +122,18 @@ def test_every_bad_cell_is_listed(saved):
 def test_a_table_that_would_be_misread_is_refused(saved, text, message):
     with pytest.raises(AmyfpError, match=message):
         read_cases(saved(text))
+
+
+@pytest.mark.parametrize("name", ["Total", "Grand total:", "MEAN", "Mean (n=2)", "AD mean", "Std. Dev.", "SD", "sum"])
+def test_a_summary_row_is_a_case_only_if_a_scan_has_its_name(saved, name):
+    rows = read_cases(saved(f"case,centiloid\nmean_01,1\nsub01-sum,2\nMax Planck,3\n{name},6\n"))
+    assert [row.case for row in without_summaries(rows, ())] == ["mean_01", "sub01-sum", "Max Planck"]
+    assert without_summaries(rows, {name}) == rows
+
+
+def test_letter_case_makes_no_new_subject_or_group(saved):
+    rows = read_cases(saved("case,subject,group\na,s1,AD\nb,S1,ad\nc,,YC\n"))
+    assert [(row.subject, row.group) for row in rows] == [("s1", "AD"), ("s1", "AD"), (None, "YC")]
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
