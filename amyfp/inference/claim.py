@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from amyfp.core.errors import AmyfpError
-from amyfp.inference.batch import Job
 from amyfp.io.atomic import remove_abandoned
 from amyfp.io.json_files import read_json, write_json
 from amyfp.io.results import OutputFolder
 from amyfp.scans.discovery import find_scans
+from amyfp.scans.jobs import Job
 from amyfp.scans.not_scans import holds_results
 from amyfp.scans.state import source_files
 from amyfp.schemas.results import Run

@@ -1,5 +1,6 @@
 """Choosing a device and the precision that is fastest on it."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -63,9 +64,18 @@ def map_on_shared_cores(function: Callable[[Item], Result], items: Sequence[Item
         yield from parallel_map(function, items, workers)
 
 
+def is_gpu_fault(error: Exception) -> bool:
+    """Only torch's own allocator has an error class. The driver and its libraries raise a plain RuntimeError."""
+    return isinstance(error, RuntimeError) and bool(re.search("CUDA|cuDNN|CUBLAS", str(error)))
+
+
 @contextmanager
-def explaining_lack_of_memory(advice: str) -> Iterator[None]:
+def explaining_gpu_faults(to_save_memory: str) -> Iterator[None]:
     try:
         yield
-    except torch.OutOfMemoryError as error:
-        raise AmyfpError(f"The GPU ran out of memory. {advice}") from error
+    except RuntimeError as error:
+        if not is_gpu_fault(error):
+            raise
+        if re.search("out of memory|ALLOC_FAILED", str(error)):
+            raise AmyfpError(f"The GPU ran out of memory. {to_save_memory}") from error
+        raise AmyfpError(f"The GPU failed ({str(error).splitlines()[0]}). Try another, or -device cpu.") from error

@@ -1,8 +1,8 @@
 """What a simulation starts from: uptake profiles, and label maps split into training and test anatomies."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from amyfp.core.errors import AmyfpError
 from amyfp.core.resources import REFERENCE, UPTAKE_PROFILES
@@ -73,11 +73,17 @@ def _label_maps(folder: Path) -> list[LabelMap]:
     paths += sorted(folder.glob("*/mri/aparc+aseg.mgz"))
     if not paths:
         raise AmyfpError(f"{folder} holds no label maps, as files or as FreeSurfer's SUBJECT/mri/aparc+aseg.mgz.")
-    relatives: dict[Path, str | None] = {}
+    groups: dict[PureWindowsPath, str | None] = {}  # This kind of path takes either slash, and ignores letter case.
     for index in (folder / "index.csv", folder.parent / "index.csv"):
         if index.is_file():
             table = read_table(index, required=("file", "split_group"))
-            files = [index.parent / name for name in table.cells("file")]
-            relatives |= dict(zip(files, table.texts("split_group"), strict=True))
-    names = {path: image_stem(path) if path.parent == folder else path.parents[1].name for path in paths}
-    return [LabelMap(path, relatives.get(path) or names[path]) for path in paths]
+            groups |= dict(zip(map(PureWindowsPath, table.cells("file")), table.texts("split_group"), strict=True))
+    return [LabelMap(path, _subject(folder, path, groups)) for path in paths]
+
+
+def _subject(folder: Path, path: Path, groups: Mapping[PureWindowsPath, str | None]) -> str | None:
+    """The group of a row that gives the map's name or the end of its path, or else that name."""
+    name = image_stem(path) if path.parent == folder else path.parents[1].name
+    parts = path.absolute().parts
+    spellings = [*(PureWindowsPath(*parts[start:]) for start in range(len(parts))), PureWindowsPath(name or "")]
+    return next((groups[spelling] for spelling in spellings if groups.get(spelling)), name)

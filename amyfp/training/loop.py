@@ -94,10 +94,9 @@ class Trainer:
 
     def step(self, batch: Batch) -> Tensor:
         loss = self.backward(batch)
-        for optimiser in self.state.optimisers:
-            self.scaler.unscale_(optimiser)
         if not self.published:
-            torch.nn.utils.clip_grad_norm_(self.task.parameters(), _GRADIENT_NORM_LIMIT)
+            # Clipping spreads a NaN to every gradient, so it comes before the scaler looks for any.
+            torch.nn.utils.clip_grad_norm_(self.task.parameters(), _GRADIENT_NORM_LIMIT * self.scaler.get_scale())
         for optimiser in self.state.optimisers:
             self.scaler.step(optimiser)
         self.scaler.update()

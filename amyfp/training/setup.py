@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,15 +15,17 @@ from amyfp.datasets.preprocessed import CaseArrays, PreprocessedDataset
 from amyfp.datasets.splits import split_faults
 from amyfp.models.folder import FoldFolder
 from amyfp.networks.build import AnyUNet, build_network
+from amyfp.networks.devices import fast_dtype
 from amyfp.networks.memory import training_footprint
 from amyfp.networks.published import PublishedResNet
-from amyfp.schemas.fingerprint import CaseFingerprint
+from amyfp.schemas.fingerprint import CaseFingerprint, Fingerprint
 from amyfp.schemas.model import NetworkDescription
-from amyfp.schemas.plans import NetworkName, NetworkPlan, Plans
+from amyfp.schemas.plans import Budget, NetworkName, NetworkPlan, Plans
 from amyfp.schemas.tracers import KNOWN_TRACERS, Equation, with_known_tracers
 from amyfp.training.regression import PublishedRegressionTask, RegressionTask
 from amyfp.training.segmentation import SegmentationTask
 from amyfp.training.task import Task
+from amyfp.training.team import Team
 
 Cases = Sequence[CaseFingerprint]
 
@@ -93,6 +96,28 @@ def describe_network(
         seed=seed,
         pretrained_on=start.description.dataset_name if start else None,
     )
+
+
+def check_can_train(description: NetworkDescription, budget: Budget, fingerprint: Fingerprint, team: Team) -> None:
+    """Plans may have been made on another machine, and know nothing of the number of processes."""
+    plan = description.plan
+    if plan.batch_size < team.size:
+        raise AmyfpError(
+            f"A batch of {plan.batch_size} cannot be shared by {team.size} processes. Use fewer, or raise batch_size "
+            "in the plans: the memory budget holds for each process."
+        )
+    if team.size > 1 and plan.published and description.network == "regressor":
+        raise AmyfpError("The published regressor normalises over its whole batch, so it is trained by one process.")
+    if budget.half_precision and budget.device == team.device.type and fast_dtype(team.device) == torch.float32:
+        plain = budget.model_copy(update={"half_precision": False})
+        share = math.ceil(plan.batch_size / team.size)
+        if (
+            needed_gb := training_footprint(plan, description.outputs, plain, fingerprint).gb(share)
+        ) > budget.memory_gb:
+            raise AmyfpError(
+                f"The plans count on bfloat16, which this processor lacks, so training would take {needed_gb:.2f} GB "
+                f"of their {budget.memory_gb:.3g}. Plan again on this machine."
+            )
 
 
 def make_task(description: NetworkDescription, dataset: PreprocessedDataset, arrays: CaseArrays) -> Task:

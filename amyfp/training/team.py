@@ -9,6 +9,7 @@ from datetime import timedelta
 import torch
 from torch import Tensor, distributed, nn
 
+from amyfp.core.errors import AmyfpError
 from amyfp.networks.devices import find_device
 
 _LONGEST_WAIT = timedelta(hours=6)
@@ -40,6 +41,10 @@ class Team:
         """The leader's value, for a decision that every process must take alike."""
         return float(self.total(torch.tensor(value if self.leads else 0.0, dtype=torch.float64)))
 
+    def agrees(self, value: float) -> bool:
+        """Whether every process has the leader's value. All get the same answer."""
+        return not self.total(torch.tensor(float(value != self.leaders(value))))
+
     def wait(self) -> None:
         if self.size > 1:
             distributed.barrier()
@@ -63,5 +68,11 @@ def join_team(device: torch.device) -> Iterator[Team]:
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_LONGEST_WAIT)
     try:
         yield Team(device, distributed.get_rank(), distributed.get_world_size())
-    finally:
-        distributed.destroy_process_group()
+    except RuntimeError as error:
+        if isinstance(error, distributed.DistError) or "gloo" in str(error):
+            raise AmyfpError(
+                "Another of the run's processes has ended or cannot be reached. Add --c to go on."
+            ) from error
+        raise
+    # Not after an error: NCCL would wait here for the others, which are waiting for this process.
+    distributed.destroy_process_group()

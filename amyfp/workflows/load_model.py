@@ -11,7 +11,7 @@ from nibabel.spatialimages import SpatialImage
 
 from amyfp.core.errors import AmyfpError, ScanError
 from amyfp.core.image import Image
-from amyfp.inference.batch import make_jobs, read_job
+from amyfp.inference.batch import read_job
 from amyfp.inference.reader import Reader
 from amyfp.inference.settings import choose_settings
 from amyfp.io.images import to_nifti
@@ -21,6 +21,7 @@ from amyfp.io.results import REGION_COLUMNS, RESULT_COLUMNS, region_rows, result
 from amyfp.models.choice import choose_model
 from amyfp.reporting.report import Report
 from amyfp.scans.discovery import find_scans
+from amyfp.scans.jobs import make_jobs
 from amyfp.scans.reading import scan_of
 from amyfp.schemas.plans import DEFAULT_PLANS
 from amyfp.schemas.reading import Reading

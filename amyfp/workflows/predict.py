@@ -9,7 +9,7 @@ from pathlib import Path
 from amyfp.core.errors import AmyfpError
 from amyfp.core.progress import track
 from amyfp.core.version import VERSION
-from amyfp.inference.batch import Job, make_jobs, read_job, unforeseen
+from amyfp.inference.batch import read_job, unforeseen
 from amyfp.inference.claim import claim_folder, finished_cases
 from amyfp.inference.reader import Reader
 from amyfp.inference.settings import Settings, choose_settings, scans_at_a_time
@@ -18,10 +18,11 @@ from amyfp.io.json_files import read_json
 from amyfp.io.results import OutputFolder
 from amyfp.models.choice import choose_model
 from amyfp.models.folder import Model
-from amyfp.networks.devices import explaining_lack_of_memory, map_on_shared_cores
+from amyfp.networks.devices import explaining_gpu_faults, map_on_shared_cores
 from amyfp.quantification.calibration import with_calibration
 from amyfp.reporting.report import Report
 from amyfp.scans.discovery import Found, find_scans
+from amyfp.scans.jobs import Job, make_jobs
 from amyfp.schemas.calibration import Calibration
 from amyfp.schemas.plans import DEFAULT_PLANS
 from amyfp.schemas.reading import Reading
@@ -34,6 +35,7 @@ _MOST_SKIPPED_SHOWN = 10
 logger = logging.getLogger(__name__)
 
 
+@explaining_gpu_faults("Add -np 1 or -device cpu, or use a model planned for less.")
 def predict(
     scans: Path | str,
     output: Path | str,
@@ -102,9 +104,8 @@ def predict(
             _write_case(folder, unforeseen(job, error), report, save_suvr=False)
 
     try:
-        with explaining_lack_of_memory("Add -np 1 or -device cpu, or use a model planned for less."):
-            done = map_on_shared_cores(do, pending, workers or scans_at_a_time(opened.folds, settings))
-            list(track(done, "Reading scans", len(pending)))
+        done = map_on_shared_cores(do, pending, workers or scans_at_a_time(opened.folds, settings))
+        list(track(done, "Reading scans", len(pending)))
     finally:
         _merge(folder, jobs, own, report)
     return folder.summaries(job.case for job in own)

@@ -17,13 +17,13 @@ from amyfp.io.atomic import atomic_folder
 from amyfp.io.json_files import read_json, write_json
 from amyfp.models.folder import FoldFolder, open_model
 from amyfp.models.weights import load_network, transfer_weights, write_weights
-from amyfp.networks.devices import explaining_lack_of_memory, find_device
+from amyfp.networks.devices import explaining_gpu_faults, find_device
 from amyfp.schemas.model import NetworkDescription, TrainedSubjects, TrainingLog
-from amyfp.schemas.plans import DEFAULT_PLANS, NETWORK_NAMES, NetworkName, Plans
+from amyfp.schemas.plans import DEFAULT_PLANS, NETWORK_NAMES, NetworkName, NetworkPlan, Plans
 from amyfp.training.curves import draw_learning_curves
 from amyfp.training.loop import Trainer
 from amyfp.training.optimiser import make_optimisers
-from amyfp.training.setup import cases_digest, describe_network, fold_cases, make_task
+from amyfp.training.setup import cases_digest, check_can_train, describe_network, fold_cases, make_task
 from amyfp.training.state import RunSettings, TrainingState, read_settings
 from amyfp.training.team import Team, join_team
 from amyfp.workflows.plan_and_preprocess import refresh_arrays, refresh_fingerprint
@@ -69,6 +69,8 @@ def train(
         _refuse_to_overwrite(folder)
 
     with join_team(find_device(device)) as team:
+        if not team.agrees(float(resuming)):
+            raise AmyfpError(f"Only some processes see {folder.checkpoint_path}. Keep amyfp_results on a shared disk.")
         plans = read_json(preprocessed.plans_path(plans_name), Plans)
         preprocessing_began = time.monotonic()
         preprocessed = _with_current_fingerprint(preprocessed, team)
@@ -90,11 +92,12 @@ def train(
             )
         arrays = _current_arrays(preprocessed, plans_name, plans, settings.description, team)
         started += time.monotonic() - preprocessing_began
-        smaller = f"Plan again with -gpu_memory_target {0.75 * settings.description.plan.estimated_memory_gb:.1f}."
-        with explaining_lack_of_memory(smaller):
+        check_can_train(settings.description, plans.budget, preprocessed.fingerprint, team)
+        with explaining_gpu_faults(_to_save_memory(settings.description.plan)):
             state = _fit(folder, settings, preprocessed, arrays, team, start=start, resuming=resuming, started=started)
     if team.leads:
-        _finish(folder, state, preprocessed, arrays, team.device)
+        with explaining_gpu_faults("Training has ended. Add --c -device cpu to validate and store it."):
+            _finish(folder, state, preprocessed, arrays, team.device)
     return FoldFolder(folder.path)
 
 
@@ -103,6 +106,13 @@ def _refuse_to_overwrite(folder: FoldFolder) -> None:
         raise AmyfpError(f"{folder.path} holds a finished run. Add --overwrite to replace it, or choose another fold.")
     if folder.checkpoint_path.exists():
         raise AmyfpError(f"{folder.path} holds an unfinished run. Add --c to go on, or --overwrite to start again.")
+
+
+def _to_save_memory(plan: NetworkPlan) -> str:
+    if plan.published:
+        return "A published network has one size: lower batch_size in the plans, or use a larger GPU, with --overwrite."
+    smaller_gb = 0.75 * plan.estimated_memory_gb
+    return f"Plan again with -gpu_memory_target {smaller_gb:.1f} and your other options, and train with --overwrite."
 
 
 def _with_current_fingerprint(preprocessed: PreprocessedDataset, team: Team) -> PreprocessedDataset:
@@ -161,10 +171,6 @@ def _fit(
     started: float,
 ) -> TrainingState:
     description = settings.description
-    if description.plan.batch_size < team.size:
-        raise AmyfpError(f"A batch of {description.plan.batch_size} cannot be shared by {team.size} processes.")
-    if team.size > 1 and description.plan.published and description.network == "regressor":
-        raise AmyfpError("The published regressor normalises over its whole batch, so it is trained by one process.")
     task = make_task(description, preprocessed, arrays)
     if start:
         transfer_weights(load_network(start), task.network)
@@ -213,6 +219,7 @@ def _finish(
         write_json(finished.validation_path, validate(finished, cases, arrays, choose_settings(str(device))))
 
 
+@explaining_gpu_faults("Add -device cpu.")
 def validate_again(
     dataset: int | str,
     network: NetworkName,

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from tests.benchmarks.harness import GB, amyfp, run, use_roots
 
-SCANS, STEPS = 5, {"cpu": 10, "cuda": 100}
+SCANS, STEPS = {"cpu": 5, "cuda": 160}, {"cpu": 10, "cuda": 200}
+"""A GPU gets enough cases for the largest batch."""
 DATASETS = {
     "2 mm": (2, 2, 2),
     "thick slices": (2, 2, 4.5),
@@ -19,12 +20,12 @@ DATASETS = {
 BUDGETS_GB = {"cpu": (1, 1.5, 3), "cuda": (2, 6, 16)}
 
 
-def write_datasets(work):
+def write_datasets(work, count):
     """The same simulated people, on four grids."""
     from nibabel import load, processing, save
 
     if not (source := work / "amyfp_raw/Dataset001_Simulated").exists():
-        amyfp("simulate", "-d", 1, "-n", SCANS, "--tracer", "pib")
+        amyfp("simulate", "-d", 1, "-n", count, "--tracer", "pib")
     for number, spacing_mm in enumerate(DATASETS.values(), start=11):
         if not (folder := work / f"amyfp_raw/Dataset{number:03d}_Grid").exists():
             for path in shutil.copytree(source, folder).glob("*Tr/*"):
@@ -59,18 +60,17 @@ def main():
     use_roots(work := options.work.resolve())
     device = options.device
 
-    print("dataset | budget | network | planned GB | peak GB | error | steps/s")
-    for name, (number, folder) in zip(DATASETS, write_datasets(work), strict=True):
+    print("dataset | budget | network | planned GB | peak GB | error | steps/s, with the checks")
+    for name, (number, folder) in zip(DATASETS, write_datasets(work, SCANS[device]), strict=True):
         for budget in options.budgets or BUDGETS_GB[device]:
             amyfp("plan_and_preprocess", "-d", number, "-gpu_memory_target", budget, "-device", device)
             for network in ("unet", "regressor"):
                 _, peak = measured(device, "train", number, network, "--steps", STEPS[device], "--overwrite")
                 fold = work / "amyfp_results" / folder.name / "amyfpPlans" / network / "fold_0"
                 planned = json.loads((fold / "network.json").read_text())["plan"]["estimated_memory_gb"]
-                log = json.loads((fold / "training.json").read_text())
-                figures = (
-                    f"{planned:.2f} | {peak:.2f} | {planned / peak - 1:+.0%} | {log['steps'] / log['seconds']:.2f}"
-                )
+                first, *_, last = json.loads((fold / "training.json").read_text())["checks"]  # leaves out the start
+                rate = (last["step"] - first["step"]) / (60 * (last["minutes"] - first["minutes"]))
+                figures = f"{planned:.2f} | {peak:.2f} | {planned / peak - 1:+.0%} | {rate:.2f}"
                 print(f"{name} | {budget} | {network} | {figures}{' OVER' * (peak > budget)}", flush=True)
             scans = folder / "imagesTr"
             _, peak = measured(
@@ -82,7 +82,7 @@ def main():
         seconds = {}
         for count in (20, 120):
             (many := work / f"many{count}").mkdir(exist_ok=True)
-            for index, path in enumerate(sorted(work.glob("amyfp_raw/Dataset011_Grid/imagesTr/*")) * (count // SCANS)):
+            for index, path in enumerate(sorted(work.glob("amyfp_raw/Dataset011_Grid/imagesTr/*"))[:count]):
                 shutil.copy(path, many / f"scan{index}.nii.gz")
             seconds[count], _ = measured(
                 device, "predict", "-i", many, "-o", work / "out", "--tracer", "pib", "--overwrite"

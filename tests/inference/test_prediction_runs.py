@@ -3,6 +3,7 @@
 import errno
 import json
 import shutil
+from unittest.mock import Mock
 
 import nibabel as nib
 import numpy as np
@@ -154,6 +155,14 @@ def test_a_row_that_just_misses_its_scan_stops_the_run(tmp_path, capsys):
     (tmp_path / "in/cases.csv").write_text("case,tracer\n7,florbetaben\n")
     assert call(tmp_path / "in", tmp_path / "out") == 2
     assert "the scan's is '007'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("step", ["__init__", "read"])
+def test_a_full_gpu_stops_the_run_and_blames_no_scan(scans, tmp_path, monkeypatch, capsys, step):
+    monkeypatch.setattr(predict.Reader, step, Mock(side_effect=RuntimeError("CUDA error: out of memory")))
+    assert call(scans / "=b.mgz", tmp_path) == 2
+    assert "GPU ran out of memory" in capsys.readouterr().err
+    assert not list(tmp_path.glob("records/*"))
 
 
 def test_an_equation_file_takes_the_place_of_its_own_tracers(scans, tmp_path):

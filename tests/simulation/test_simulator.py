@@ -78,3 +78,14 @@ def test_paired_scans_share_a_person_and_a_centiloid_but_not_a_scanner(roots):
     assert (first.tracer, second.tracer, first.subject) == ("pib", "florbetaben", second.subject)
     assert first.centiloid == pytest.approx(second.centiloid, abs=3)
     assert image.shape != other.shape or np.corrcoef(image.ravel(), other.ravel())[0, 1] < 0.95
+
+
+@pytest.mark.parametrize("spelling", ["brains/{}.mgz", "Brains\\{}.MGZ", "./brains/{}.mgz", "{}.mgz", "{}"])
+def test_relatives_are_one_subject_however_the_index_spells_their_files(tmp_path, spelling):
+    (tmp_path / "brains").mkdir()
+    for name in ("other", "twin1", "twin2"):
+        (tmp_path / f"brains/{name}.mgz").touch()
+    rows = [f"{spelling.format(name)},twins" for name in ("twin1", "twin2")]
+    (tmp_path / "index.csv").write_text("\n".join(["file,split_group", "heads/other.mgz,elsewhere", *rows]))
+    found, _ = find_anatomies(tmp_path / "brains", None, set_aside=False)
+    assert [each.subject for each in found.brains] == ["other", "twins", "twins"]

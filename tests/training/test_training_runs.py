@@ -1,8 +1,10 @@
 import json
 import os
+import socket
 import subprocess
 import sys
 import time
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -12,11 +14,13 @@ from amyfp.cli.train import main
 from amyfp.io.json_files import read_json
 from amyfp.models.folder import FoldFolder
 from amyfp.schemas.model import TrainingLog
-from amyfp.training import loop
+from amyfp.training import loop, setup
+from amyfp.training.team import Team
 from amyfp.workflows.plan_and_preprocess import plan_and_preprocess
 from amyfp.workflows.train import train
 from tests.support.roots import ROOT
 from tests.support.toy import plan_thin_networks, write_toy_dataset
+from tests.support.trainers import unet_trainer
 
 
 @pytest.fixture
@@ -114,6 +118,58 @@ def test_a_leader_does_not_wait_for_a_process_that_has_failed(tmp_path):
     leader = "import time, amyfp.cli.processes as p\nwith p.as_leader_of(2, 'failing', []): time.sleep(500)"
     ended = subprocess.run([sys.executable, "-c", leader], cwd=tmp_path, capture_output=True, text=True, check=False)
     assert (ended.returncode, "ended with code 3" in ended.stderr) == (2, True)
+
+
+def test_a_follower_that_sees_no_checkpoint_stops_the_run_with_the_cause(fold, roots):
+    fold.path.mkdir(parents=True)
+    fold.checkpoint_path.touch()
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        team = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(server.getsockname()[1]), "WORLD_SIZE": "2"}
+    command = [sys.executable, "-m", "amyfp.cli.train", "2", "unet", "--c", "-device", "cpu"]
+    processes = [
+        subprocess.Popen(command, env=os.environ | team | own, stderr=subprocess.PIPE, text=True)
+        for own in ({"RANK": "0"}, {"RANK": "1", "amyfp_results": str(roots / "elsewhere")})
+    ]
+    messages = [process.communicate()[1] for process in processes]
+    assert [process.returncode for process in processes] == [2, 2]
+    assert all("shared disk" in message for message in messages)
+
+
+@pytest.mark.parametrize(
+    ("error", "words"),
+    [
+        (torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB"), "-gpu_memory_target"),
+        (RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling cublasCreate"), "--overwrite"),
+        (RuntimeError("CUDA error: uncorrectable ECC error encountered\nCUDA kernel errors"), "ECC"),
+    ],
+)
+def test_a_gpus_fault_ends_in_advice(fold, monkeypatch, capsys, error, words):
+    monkeypatch.setattr(loop.Trainer, "step", Mock(side_effect=error))
+    assert main(["2", "unet"]) == 2
+    assert words in capsys.readouterr().err
+
+
+def test_plans_that_fit_only_in_bfloat16_are_refused_without_it(roots, monkeypatch, capsys):
+    write_toy_dataset(roots)
+    plan_and_preprocess(2)
+    path = roots / "amyfp_preprocessed/Dataset002_Toy/amyfpPlans.json"
+    plans = json.loads(path.read_text())
+    plans["budget"] |= {"half_precision": True, "memory_gb": 0.5}
+    path.write_text(json.dumps(plans))
+    monkeypatch.setattr(setup, "fast_dtype", lambda _: torch.float32)
+    assert main(["2", "unet", "-device", "cpu"]) == 2
+    assert "Plan again on this machine" in capsys.readouterr().err
+
+
+def test_in_float16_a_gradient_that_is_not_a_number_changes_no_weight(fold):
+    trainer = unet_trainer(2, Team(torch.device("cpu")))
+    trainer.scaler = torch.amp.GradScaler("cpu")
+    weights = trainer.state.network.state_dict()
+    before = {name: value.clone() for name, value in weights.items()}
+    next(trainer.task.parameters()).register_hook(lambda gradient: gradient * torch.nan)
+    with trainer.at_work() as batches:
+        trainer.step(next(batches))
+    assert same_weights(weights, before)
 
 
 def test_edited_plans_are_trained_as_edited(fold, roots):
