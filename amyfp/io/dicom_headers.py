@@ -121,6 +121,9 @@ def _why_unfit(header: Any) -> str | None:
         raise ValueError("the header ends before it says what it is")
     if modality != "PT" and not sop_class.startswith(_PET_CLASSES):
         return f"DICOM of modality {modality or 'unknown'}, not PET"
+    # In a class that always holds an image, a missing size is damage.
+    if "Rows" not in header and sop_class and not sop_class.startswith((*_PET_CLASSES, _CAPTURE_CLASS)):
+        return "raw data or a report, not a PET volume"
     kinds = {*_texts(header, "ImageType"), *_texts(header, "SeriesType")}
     picture = header.get("SamplesPerPixel") == 3 or (sop_class == _CAPTURE_CLASS and "PixelSpacing" not in header)
     if picture or kinds & {"REPROJECTION", "MIP", "LOCALIZER", "SCREEN SAVE"}:

@@ -15,8 +15,12 @@ from amyfp.io.geometry import in_millimetres
 _LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _HEADER_BYTES = 2**16
 
-# SimpleITK gives a file without these fields the orientation LPS, and does not say so.
-_NRRD_SPACE = re.compile(rb"^space: *(left|right|[LR][AP]S)", re.IGNORECASE | re.MULTILINE)
+# SimpleITK gives a file without these fields the orientation LPS, and does not say so. It does the same to the
+# spaces that include time, and before 2025 it turned LAS the wrong way, so only these spaces can be relied on.
+_NRRD_SPACE = re.compile(
+    rb"^space: *(RAS|right\W?anterior\W?superior|LPST?|left\W?posterior\W?superior(\W?time)?)\s*$",
+    re.IGNORECASE | re.MULTILINE,
+)
 _META_DIRECTION = re.compile(rb"^(TransformMatrix|Orientation|Rotation) *=", re.MULTILINE)
 _META_COMPRESSED = re.compile(rb"^CompressedData *= *True", re.IGNORECASE | re.MULTILINE)
 _META_DATA_FILE = re.compile(rb"^ElementDataFile *= *(.*?)\s*?\n", re.MULTILINE)

@@ -23,6 +23,7 @@ from amyfp.io.geometry import in_millimetres, is_usable, point_the_same_way, sca
 
 _MM_BY_UNIT_CODE = {1: 1000.0, 3: 0.001}
 _MAX_TRAILING_BYTES = 2**20
+_QUATERNION_ROUNDING = 1e-4
 
 # nibabel reports each header field that it repairs, which would only clutter a command's output.
 _SILENT = logging.Logger(__name__, logging.CRITICAL + 1)
@@ -82,21 +83,29 @@ def _orientation(header: Any) -> tuple[Array, bool]:
     unit_mm = _MM_BY_UNIT_CODE.get(int(header["xyzt_units"]) % 8, 1.0)
     stated = [header.get_sform()] if header["sform_code"] else []
     if header["qform_code"]:
-        try:
-            stated.append(header.get_qform())
-        except ValueError:  # The quaternion is not a rotation.
-            stated.append(np.zeros((4, 4)))
+        stated.append(_qform(header))
     usable = [affine for affine in stated if is_usable(affine)]
     if not usable:
         return scaled(header.get_base_affine(), unit_mm), False
     return scaled(usable[0], unit_mm), len(usable) == len(stated) and point_the_same_way(usable[0], usable[-1])
 
 
+def _qform(header: Any) -> Array:
+    """Zeros if the quaternion is not a rotation. A half turn's is often rounded further than nibabel allows."""
+    excess = sum(float(header[f"quatern_{part}"]) ** 2 for part in "bcd") - 1
+    if not excess < _QUATERNION_ROUNDING:
+        return np.zeros((4, 4))
+    if excess > 0:
+        header.quaternion_threshold = _QUATERNION_ROUNDING
+    return np.asarray(header.get_qform())
+
+
 def _frames(
     name: str, header: Any, affine: Array, orientation_known: bool, read: Callable[..., Iterator[Image]]
 ) -> Frames:
     dimensions = (*map(int, header.get_data_shape()), 1, 1)
-    shape, further = dimensions[:3], [size for size in dimensions[3:] if size != 1]
+    # Some writers give an unused axis the size 0, which NIfTI's own library reads as 1.
+    shape, further = dimensions[:3], [size for size in dimensions[3:] if size not in (0, 1)]
     if len(further) > 1 or header.get_data_dtype().kind not in "iuf":
         raise ScanError(f"{name} holds colours or several values for each voxel. Export the PET image itself.")
     count = further[0] if further else 1

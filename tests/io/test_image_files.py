@@ -144,6 +144,49 @@ def test_qform_against_sform(tmp_path, qform, sform, known, expected):
     np.testing.assert_allclose(read_image(path).affine, expected, atol=1e-4)
 
 
+@pytest.mark.parametrize("kind", [nib.Nifti1Image, nib.Nifti2Image])
+@pytest.mark.parametrize(("quatern_c", "known"), [(1.0000004, True), (1.1, False), (np.nan, False)])
+def test_a_half_turns_quaternion_may_be_rounded_up(tmp_path, kind, quatern_c, known):
+    mirrored = AFFINE @ np.diag([-1, 1, 1, 1])
+    header = kind(volume(), None).header
+    header.set_qform(mirrored, code=1)
+    header["quatern_c"] = quatern_c
+    path = tmp_path / "scan.nii"
+    path.write_bytes(header.binaryblock + bytes(4) + volume().tobytes("F"))
+    assert open_image(path).orientation_known == known
+    assert np.allclose(read_image(path).affine, mirrored, atol=1e-4) == known
+
+
+def test_an_unused_axis_may_have_the_size_zero(tmp_path):
+    header = nib.Nifti1Image(volume(), AFFINE).header
+    header["dim"] = 5, 5, 6, 7, 0, 0, 0, 0
+    (tmp_path / "scan.nii").write_bytes(header.binaryblock + bytes(4) + volume().tobytes("F"))
+    np.testing.assert_array_equal(read_image(tmp_path / "scan.nii").data, volume())
+
+
+@pytest.mark.parametrize(
+    ("space", "steps_mm"),
+    [
+        ("right-anterior-superior", (2, 3, 4)),
+        ("RAS", (2, 3, 4)),
+        ("left-posterior-superior-time", (-2, -3, 4)),
+        ("right-anterior-superior-time", None),
+        ("left-anterior-superior", None),
+        ("scanner-xyz", None),
+    ],
+)
+def test_a_nrrd_space_is_known_only_where_it_is_read_correctly(tmp_path, space, steps_mm):
+    axes = "dimension: 3\nsizes: 5 6 7\nspace directions: (2,0,0) (0,3,0) (0,0,4)"
+    if space.endswith("time"):
+        axes = "dimension: 4\nsizes: 5 6 7 1\nspace directions: (2,0,0,0) (0,3,0,0) (0,0,4,0) (0,0,0,1)"
+    header = f"NRRD0004\ntype: float\nspace: {space}\n{axes}\nendian: little\nencoding: raw\n\n"
+    path = tmp_path / "scan.nrrd"
+    path.write_bytes(header.encode() + volume().tobytes("F"))
+    assert open_image(path).orientation_known == bool(steps_mm)
+    if steps_mm:
+        np.testing.assert_allclose(read_image(path).affine[:3, :3], np.diag(steps_mm))
+
+
 def test_formats_without_an_orientation_say_so(tmp_path):
     nifti = nib.Nifti1Image(volume(), None)
     nifti.header.set_zooms((2, 3, 4))

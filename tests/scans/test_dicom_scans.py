@@ -146,6 +146,15 @@ def test_several_series_in_a_folder(tmp_path):
     assert [source.case for source in find_scans(tmp_path).sources] == ["007_series5", "007_series6"]
 
 
+@pytest.mark.parametrize("sop_class", [pydicom.uid.RawDataStorage, "1.3.12.2.1107.5.9.1"])
+def test_raw_data_beside_a_series_is_skipped_and_does_not_fail_it(tmp_path, sop_class):
+    write_classic(tmp_path, [DATA])
+    raw = item(SOPClassUID=sop_class, SOPInstanceUID="1.2.4", SeriesInstanceUID="1.2.5", Modality="PT")
+    raw.save_as(tmp_path / "listmode.IMA", implicit_vr=True, enforce_file_format=True)
+    assert "raw data" in find_scans(tmp_path).skipped[0].reason
+    assert_in_place(read(tmp_path).image, DATA)
+
+
 def test_a_series_spread_over_folders_is_one_scan_but_a_copy_is_another(tmp_path):
     for (frame, _), path in write_classic(tmp_path / "spread", *DYNAMIC).items():
         os.renames(path, path.parent / f"frame{frame}" / path.name)
