@@ -14,8 +14,8 @@ from amyfp.preprocessing.views import POSE_MARGIN_MM
 from amyfp.schemas.fingerprint import Fingerprint
 from amyfp.schemas.plans import GB, Budget, NetworkPlan, Outputs
 
-_USABLE_SHARE = 0.9
-"""Of a budget. The rest is for the allocator, whose free pieces add up over a long run."""
+_USABLE_SHARE = 0.8
+"""Of a budget. The rest is for a long run, whose peak has been a fifth above that of its first steps."""
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,20 @@ import numpy as np
 import torch
 from scipy import ndimage, special
 
-from amyfp.core.image import Array
-from amyfp.datasets.freesurfer import IGNORE_VALUE, LATERAL_VENTRICLES, MIDLINE_REGIONS, builtin_labels
-from amyfp.preprocessing.resampling import blur
+from amyfp.core.image import Array, transform
+from amyfp.core.resources import REFERENCE
+from amyfp.datasets.freesurfer import (
+    DKT_PARCELS,
+    IGNORE_VALUE,
+    LATERAL_VENTRICLES,
+    MIDLINE_REGIONS,
+    builtin_labels,
+    builtin_values,
+)
+from amyfp.io.images import read_labels
+from amyfp.preprocessing.resampling import blur, sample
 from amyfp.simulation.anatomy import Registered
-from amyfp.simulation.frame import BRAIN_AFFINE, BRAIN_SHAPE, pooled
+from amyfp.simulation.frame import BRAIN_AFFINE, BRAIN_SHAPE, brain_grid, pooled
 from amyfp.simulation.tissues import (
     CEREBELLAR_GREY_TISSUES,
     CEREBELLAR_WHITE_TISSUES,
@@ -22,6 +31,8 @@ from amyfp.simulation.tissues import (
 
 _CALLOSUM_HALF_WIDTH_MM = 4
 _SURFACE_SIGMA_MM = 1.5
+_WHOLE_CORTEX = (3, 42)
+"""Left and right."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +76,8 @@ def make_brain(anatomy: Registered) -> Brain:
         from_midline_mm = np.abs(np.arange(BRAIN_SHAPE[0]) + BRAIN_AFFINE[0, 3])[:, None, None]
         labels[white & (from_midline_mm < _CALLOSUM_HALF_WIDTH_MM)] = IGNORE_VALUE
 
+    _lend_parcels(labels, anatomy)
+
     ventricles = np.isin(anatomy.freesurfer, LATERAL_VENTRICLES)
     _divide_tissues(tissues, ventricles)
     coarse = pooled(ventricles, 2).numpy()
@@ -72,6 +85,25 @@ def make_brain(anatomy: Registered) -> Brain:
     to_ventricle_mm = 2 * (nearest - np.indices(coarse.shape)).astype(np.float32)
     ribbon, surface = _ribbon(labels, tissues, white), _cerebellar_surface(tissues)
     return Brain(labels, tissues, ribbon, surface, to_ventricle_mm, anatomy.to_template_mm)
+
+
+def _lend_parcels(labels: Array, anatomy: Registered) -> None:
+    """Give a cortex without parcels the group atlas's nearest.
+
+    Labelled `ignore`, it would cost a network nothing to call it white matter. The whole heads are the old and atrophic
+    ones, so a network would learn to do just that in patients.
+    """
+    index = np.argwhere(np.isin(anatomy.freesurfer, _WHOLE_CORTEX))
+    if not len(index):
+        return
+    atlas = builtin_labels(read_labels(REFERENCE / "brain.nii.gz").data)
+    parcel = np.isin(atlas, builtin_values(*DKT_PARCELS))
+    points = torch.from_numpy(transform(BRAIN_AFFINE, index)).float()[None, None]
+    warp_mm = sample(torch.from_numpy(anatomy.to_template_mm), brain_grid(4)[1], points, padding="border")
+    in_atlas = np.rint(index + warp_mm[:, 0, 0].T.numpy()).astype(int).clip(0, np.subtract(BRAIN_SHAPE, 1))
+    nearest = ndimage.distance_transform_edt(~parcel, return_distances=False, return_indices=True)[:, *in_atlas.T]
+    side = np.where(anatomy.freesurfer[*index.T] == _WHOLE_CORTEX[0], 1000, 2000)
+    labels[*index.T] = side + atlas[*nearest] % 1000
 
 
 def _divide_tissues(tissues: Array, ventricles: Array) -> None:

@@ -30,7 +30,7 @@ def weights(network_plan):
 @pytest.mark.parametrize("seed", range(10))
 def test_any_dataset_and_budget_give_a_valid_plan_within_the_budget(seed, tmp_path):
     rng = np.random.default_rng(seed)
-    memory_gb, extent_mm = float(np.exp(rng.uniform(np.log(1), np.log(40)))), rng.uniform(90, 220, 3).tolist()
+    memory_gb, extent_mm = float(np.exp(rng.uniform(np.log(1.2), np.log(40)))), rng.uniform(90, 220, 3).tolist()
     plans = planned(
         memory_gb,
         device=rng.choice(["cpu", "cuda"]),
@@ -42,7 +42,7 @@ def test_any_dataset_and_budget_give_a_valid_plan_within_the_budget(seed, tmp_pa
     write_json(tmp_path / "plans.json", plans)
     assert read_json(tmp_path / "plans.json", Plans) == plans
     for network_plan in (plans.unet, plans.regressor):
-        assert 0 < network_plan.estimated_memory_gb <= 0.9 * memory_gb + 0.001
+        assert 0 < network_plan.estimated_memory_gb <= 0.8 * memory_gb + 0.001
         assert (network_plan.field_mm >= extent_mm).all()
         assert all(network_plan.reasons.values())
     with torch.device("meta"):
@@ -52,7 +52,7 @@ def test_any_dataset_and_budget_give_a_valid_plan_within_the_budget(seed, tmp_pa
 
 
 def test_more_memory_buys_the_whole_head_then_a_richer_network_then_a_larger_batch():
-    tight, small, large, larger = (planned(gb, count=200).unet for gb in (0.88, 1.4, 4, 24))
+    tight, small, large, larger = (planned(gb, count=200).unet for gb in (0.99, 1.6, 4.5, 27))
     assert np.prod(tight.patch_size) < np.prod(tight.field_size)
     assert all(each.patch_size == each.field_size for each in (small, large, larger))
     assert weights(tight) < weights(small) < weights(large)

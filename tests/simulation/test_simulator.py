@@ -8,7 +8,9 @@ from amyfp.cli.simulate import main
 from amyfp.core.image import Image, affine_from, transform
 from amyfp.core.resources import REFERENCE
 from amyfp.io.images import read_labels
-from amyfp.simulation.frame import FRAME_TO_MNI
+from amyfp.simulation.anatomy import Registered
+from amyfp.simulation.brain import make_brain
+from amyfp.simulation.frame import FRAME_TO_MNI, brain_grid
 from amyfp.simulation.registration import fit_affine
 from amyfp.simulation.scan import draw_centiloid
 from amyfp.simulation.sources import find_anatomies
@@ -89,3 +91,15 @@ def test_relatives_are_one_subject_however_the_index_spells_their_files(tmp_path
     (tmp_path / "index.csv").write_text("\n".join(["file,split_group", "heads/other.mgz,elsewhere", *rows]))
     found, _ = find_anatomies(tmp_path / "brains", None, set_aside=False)
     assert [each.subject for each in found.brains] == ["other", "twins", "twins"]
+
+
+def test_a_cortex_without_parcels_borrows_the_atlass_where_its_warp_leads():
+    atlas = read_labels(REFERENCE / "brain.nii.gz")
+    moved = np.roll(atlas.data, 4, axis=1)
+    unparcellated = np.select([moved > 2000, moved > 1000], [42, 3], moved)
+    to_template_mm = np.zeros((3, *brain_grid(4)[0]), np.float32)
+    to_template_mm[1] = -4
+
+    labels = make_brain(Registered(atlas, np.eye(4), unparcellated, to_template_mm)).labels
+
+    assert (labels == moved)[moved > 1000].mean() > 0.999
