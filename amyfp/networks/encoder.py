@@ -42,9 +42,18 @@ def enlarge(features: Tensor, stride: Sequence[int], like: Tensor) -> Tensor:
     return larger[..., :x, :y, :z].to(features.dtype)  # CUDA's autocast would leave it, and all after it, in float32
 
 
+class Convolution(nn.Conv3d):
+    def forward(self, input: Tensor) -> Tensor:
+        if not (input.is_cpu and min(input.shape[2:]) < max(self.kernel_size)):
+            return super().forward(input)
+        # In bfloat16, oneDNN takes the weights' gradient from stray memory where the kernel is longer than its input.
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(input.to(self.weight.dtype)).to(input.dtype)
+
+
 def convolution(inputs: int, outputs: int, kernel: Sequence[int], stride: Sequence[int] = (1, 1, 1)) -> nn.Conv3d:
     (x, y, z), (a, b, c) = kernel, stride
-    layer = nn.Conv3d(inputs, outputs, (x, y, z), (a, b, c), padding=(x // 2, y // 2, z // 2), bias=True)
+    layer = Convolution(inputs, outputs, (x, y, z), (a, b, c), padding=(x // 2, y // 2, z // 2), bias=True)
     nn.init.kaiming_normal_(layer.weight)
     nn.init.zeros_(layer.get_parameter("bias"))
     return layer

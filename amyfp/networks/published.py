@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from amyfp.networks.encoder import convolution
+from amyfp.networks.encoder import Convolution, convolution
 from amyfp.schemas.dataset import BACKGROUND
 from amyfp.schemas.plans import NetworkPlan, Outputs, Stage
 
@@ -104,6 +104,6 @@ def _convolutions(inputs: int, stage: Stage) -> nn.Sequential:
 
 def _normalised(inputs: int, outputs: int, kernel: tuple[int, int, int], stride: tuple[int, int, int]) -> nn.Sequential:
     x, y, z = kernel
-    layer = nn.Conv3d(inputs, outputs, kernel, stride, padding=(x // 2, y // 2, z // 2), bias=False)
+    layer = Convolution(inputs, outputs, kernel, stride, padding=(x // 2, y // 2, z // 2), bias=False)
     nn.init.kaiming_normal_(layer.weight, mode="fan_out")
     return nn.Sequential(layer, nn.BatchNorm3d(outputs))

@@ -17,6 +17,8 @@ TARGET_NEEDED, TARGET_WANTED = 0.5, 0.96
 _CLEAR_LOG_ODDS = 3.0
 """The odds on another kind of tracer are then at least 20 to 1."""
 _LEAST_REGIONS_FOUND = 0.7
+_MOST_MISFIT_MM = 12.0
+"""The network can find most regions in noise or a phantom too, but they then lie further than a gyrus from home."""
 _SAME_GRID, _SIMILAR_VIEW = 1.01, 1.6
 _ATROPHY_FACTOR = 1.4
 """Severe atrophy moves a sound brain's regions further than a few validation subjects show."""
@@ -24,7 +26,9 @@ _AXES = ("width", "length", "height")
 
 
 def is_a_brain(evidence: Evidence | None) -> bool:
-    return evidence is not None and evidence.regions_found > _LEAST_REGIONS_FOUND
+    return (
+        evidence is not None and evidence.regions_found > _LEAST_REGIONS_FOUND and evidence.misfit_mm < _MOST_MISFIT_MM
+    )
 
 
 def looks_usual(evidence: Evidence | None, limits: Limits) -> bool:

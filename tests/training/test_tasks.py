@@ -9,6 +9,8 @@ from amyfp.datasets.preprocessed import PreprocessedDataset
 from amyfp.models.folder import open_model
 from amyfp.models.weights import load_network, transfer_weights
 from amyfp.networks.build import build_network
+from amyfp.networks.devices import mixed_precision
+from amyfp.networks.encoder import convolution
 from amyfp.schemas.plans import Outputs
 from amyfp.training import losses
 from amyfp.training.optimiser import Muon
@@ -129,3 +131,14 @@ def test_the_regressor_is_drawn_to_the_vois_of_a_case_that_has_them(target_cells
     batch = {"image": image, "vois": vois, "log_suvr": torch.zeros(1), "slope": torch.ones(1)}
 
     assert RegressionTask(network, None, {})(batch)["loss"].item() == pytest.approx(0.2 * straying, abs=1e-4)
+
+
+@pytest.mark.parametrize(("size", "stride"), [((2, 2, 2), 1), ((2, 5, 3), 1), ((5, 3, 1), 2), ((3, 3, 3), 1)])
+def test_in_bfloat16_a_kernel_longer_than_its_input_gets_the_right_gradient(size, stride):
+    torch.manual_seed(0)
+    layer, features = convolution(64, 64, (3, 3, 3), [stride] * 3), torch.randn(2, 64, *size)
+    (exact,) = torch.autograd.grad(layer(features).sum(), layer.weight)
+    with mixed_precision(CPU, torch.bfloat16):
+        total = layer(features).sum()
+    torch.full((2**18,), torch.nan)  # leaves NaN in freed memory
+    torch.testing.assert_close(torch.autograd.grad(total, layer.weight)[0], exact, atol=0.2, rtol=0.02)
