@@ -23,6 +23,8 @@ from amyfp.quantification.suvr import CEREBRAL_WHITE
 
 _LOGITS_AT_A_TIME = {"cpu": 2**19, "cuda": 2**26}
 """On a CPU, few enough to stay in its cache. The whole field's class logits never exist at once."""
+_CELLS_IN_STEPS_OF = 128
+"""oneDNN keeps a kernel for each size of product that it meets, so a new size for each scan would fill the memory."""
 _SURE_BACKGROUND = 0.9
 
 
@@ -130,7 +132,8 @@ class Segmenter:
         inside = ((own >= 0) & (own < cells.new_tensor(self.patch))).all(1)
         rows = slice(None) if inside.all() else inside
         weight = self.window_weights[*own[rows].T] / total_weight[*cells[rows].T]
-        own_logits, own_side = look.network.anatomy_logits(look.features[*own[rows].T])
+        padded = functional.pad(look.features[*own[rows].T], (0, 0, 0, -len(weight) % _CELLS_IN_STEPS_OF))
+        own_logits, own_side = (each[: len(weight)] for each in look.network.anatomy_logits(padded))
         logits[rows] += self._unmirrored(look, own_logits, -2).float().mul_(weight[..., None])
         side[rows] += self._unmirrored(look, own_side, -1) * (-weight if look.mirrored else weight)
 

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from amyfp.core.errors import AmyfpError
+from amyfp.core.heap import share_one_heap
 from amyfp.core.progress import track
 from amyfp.core.version import VERSION
 from amyfp.inference.batch import read_job, unforeseen
@@ -67,6 +68,7 @@ def predict(
         raise AmyfpError(f"With {parts} parts, -part_id runs from 0 to {parts - 1}, and cannot be {part}.")
     if resume and overwrite:
         raise AmyfpError("A run is either continued or overwritten, not both.")
+    share_one_heap()
     settings = choose_settings(device, mirror=mirror, step_size=step_size, float32=float32)
     opened = choose_model(model, dataset, plans_name, folds)
     reader, report = Reader(opened, settings), Report(opened)

@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 
 from amyfp.core.errors import AmyfpError
+from amyfp.core.heap import share_one_heap
 from amyfp.core.parallel import default_workers
 from amyfp.datasets.locations import find_dataset, root_folder
 from amyfp.datasets.preprocessed import CaseArrays, PreprocessedDataset
@@ -55,6 +56,7 @@ def train(
     checkpoint, with the settings that the run began with. `pretrained` is a model folder, or "builtin".
     """
     started = time.monotonic()
+    share_one_heap()
     if network not in NETWORK_NAMES:
         raise AmyfpError(f"The network is unet or regressor, not {network!r}.")
     if resume and overwrite:
@@ -229,6 +231,7 @@ def validate_again(
     device: str | None = None,
 ) -> FoldFolder:
     """Read a finished fold's validation cases again, as after an upgrade of the built-in model that judges them."""
+    share_one_heap()
     preprocessed = PreprocessedDataset(find_dataset("amyfp_preprocessed", dataset))
     model = root_folder("amyfp_results") / preprocessed.folder.name / plans_name
     (folder,) = open_model(model / network, [fold]).folds
