@@ -51,8 +51,8 @@ def positive_integer(text: str) -> int:
 
 
 def whole_number(text: str) -> int:
-    if int(text) < 0:
-        raise ArgumentTypeError(f"must be 0 or more, not {text}")
+    if not text.strip().isdecimal():
+        raise ArgumentTypeError(f"must be a whole number, 0 or more, not {text}")
     return int(text)
 
 

@@ -44,6 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _plan_and_preprocess(arguments: Namespace) -> None:
+    from amyfp.schemas.plans import DEFAULT_PLANS
     from amyfp.workflows.plan_and_preprocess import plan_and_preprocess
 
     plans = plan_and_preprocess(**vars(arguments))
@@ -54,7 +55,8 @@ def _plan_and_preprocess(arguments: Namespace) -> None:
         width = max(map(len, choices.values()))
         for name, choice in choices.items():
             print(f"  {name:<20} {choice:<{width}}  {plan.reasons.get(name, '')}")
-    print(f"\nNext: amyfp_train {arguments.dataset} unet, and amyfp_train {arguments.dataset} regressor")
+    named = f" -p {arguments.plans_name}" * (arguments.plans_name != DEFAULT_PLANS)
+    print(f"\nNext: amyfp_train {arguments.dataset} unet{named}, and amyfp_train {arguments.dataset} regressor{named}")
 
 
 def _choices(plan: "NetworkPlan") -> dict[str, str]:

@@ -1,5 +1,6 @@
 """An archive's own table of Centiloids."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -9,11 +10,15 @@ from amyfp.conversion.study import Entry, Study
 from amyfp.core.errors import AmyfpError
 from amyfp.schemas.dataset import CentiloidKind
 
+logger = logging.getLogger(__name__)
+
 
 def find_table(root: Path, pattern: str) -> Path | None:
     tables = sorted(root.rglob(pattern))
     if len(tables) > 1:
         raise AmyfpError(f"{root} holds {' and '.join(map(str, tables[:2]))}. Choose one with --table.")
+    if not tables:
+        logger.warning("%s holds no table of Centiloids named like %s. If you have one, add --table.", root, pattern)
     return tables[0] if tables else None
 
 

@@ -12,6 +12,8 @@ from amyfp.core.parallel import parallel_map
 from amyfp.core.progress import track
 from amyfp.datasets.raw import DatasetError, LoadedCase, Problem, RawCase, RawDataset
 from amyfp.preprocessing.head import find_head, head_level, overview
+from amyfp.quality.intensities import judge_intensities
+from amyfp.quality.verdict import Verdict
 from amyfp.schemas.dataset import BACKGROUND, IGNORE, DatasetDescription
 from amyfp.schemas.fingerprint import CaseFingerprint, Fingerprint, Intensities, Overall, Spread
 
@@ -68,6 +70,9 @@ def _measure(case: LoadedCase, description: DatasetDescription) -> CaseFingerpri
     image = case.scan.image
     coarse = overview(image)
     head = find_head(coarse)
+    level = head_level(coarse, head.centre_mm)
+    intensities = judge_intensities(image, coarse, level) if case.scan.tracer else Verdict()
+    doubts = case.scan.doubts + intensities.failures + intensities.doubts
     ras_order = io_orientation(image.affine)[:, 0].argsort()
     values = image.data[np.isfinite(image.data)]
     maps = [labels for labels in (case.labels, case.vois) if labels]
@@ -84,14 +89,14 @@ def _measure(case: LoadedCase, description: DatasetDescription) -> CaseFingerpri
         intensities=Intensities(
             minimum=values.min(),
             maximum=values.max(),
-            head_level=head_level(coarse, head.centre_mm),
+            head_level=level,
             negative_share=round(np.count_nonzero(values < 0) / values.size, 4),
             missing_share=round(1 - values.size / image.data.size, 4),
         ),
         label_volumes_ml=_volumes_ml(case.labels, description) if case.labels else None,
         has_vois=case.vois is not None,
         labelled_extent_mm=_extent_mm(maps, head.centre_mm, description) if maps else None,
-        doubts=case.scan.doubts + (() if case.scan.orientation_known else (_NO_ORIENTATION,)),
+        doubts=doubts + (() if case.scan.orientation_known else (_NO_ORIENTATION,)),
     )
 
 

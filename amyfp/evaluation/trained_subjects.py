@@ -11,8 +11,6 @@ from amyfp.schemas.evaluation import Overlap, ScoredCase
 from amyfp.schemas.model import TrainedSubjects
 from amyfp.schemas.results import Run
 
-_NO_LIST = "the built-in model and exported ones keep no list of their subjects"
-
 
 @dataclass(frozen=True)
 class Trained:
@@ -26,7 +24,7 @@ class Trained:
 
 def trained_in(folds: Sequence[FoldFolder]) -> Trained:
     if not all(fold.subjects_path.is_file() for fold in folds):
-        return Trained(None, _NO_LIST)
+        return Trained(None, "an exported model keeps no list of its subjects")
     lists = (read_json(fold.subjects_path, TrainedSubjects).subjects for fold in folds)
     return Trained(frozenset(subject.casefold() for subjects in lists for subject in subjects))
 
@@ -34,7 +32,9 @@ def trained_in(folds: Sequence[FoldFolder]) -> Trained:
 def trained_for(run: Run, moved_to: Path | str | None) -> Trained:
     """Those of the very folds that made a prediction."""
     if run.model == BUILTIN and moved_to is None:
-        return Trained(None, _NO_LIST)
+        return Trained(
+            None, "the built-in model learnt from simulated scans of public anatomies, which go by other names"
+        )
     try:
         model = open_model(moved_to or run.model)
     except AmyfpError:

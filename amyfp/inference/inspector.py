@@ -12,6 +12,7 @@ from amyfp.inference.placement import Placement
 from amyfp.inference.settings import Settings
 from amyfp.preprocessing.head import find_head
 from amyfp.quality.anatomy import is_a_brain, judge_anatomy, looks_usual
+from amyfp.quality.intensities import judge_intensities
 from amyfp.quality.limits import Limits
 from amyfp.quality.verdict import Verdict, doubt, failure
 from amyfp.schemas.evidence import Evidence
@@ -51,7 +52,8 @@ class Inspector:
         if best.evidence is None or not is_a_brain(best.evidence):
             return Inspection(start, None, _no_brain(start.coarse))
 
-        verdict = judge_anatomy(best.evidence, self.limits)
+        verdict = judge_intensities(scan, start.coarse, best.placement.level)
+        verdict += judge_anatomy(best.evidence, self.limits)
         if not orientation_known or best.placement.scan is not scan:
             fault = "does not fit the image" if orientation_known else "is missing or contradicts itself"
             verdict += doubt(

@@ -10,7 +10,7 @@ from amyfp.quality.limits import Limits
 from amyfp.quality.verdict import Verdict, doubt, failure
 from amyfp.quantification.centiloid import NEGATIVE_BELOW, POSITIVE_ABOVE, category
 from amyfp.schemas.results import Method
-from amyfp.schemas.tracers import Tracer
+from amyfp.schemas.tracers import Tracer, find_tracer
 
 PLAUSIBLE_CENTILOIDS = (-40.0, 230.0)
 _MOST_SPIKE_EFFECT = 0.005
@@ -49,12 +49,13 @@ def _findings(numbers: Numbers, model: Model, limits: Limits) -> Iterator[Verdic
         yield doubt("The model's U-Net did not find the standard VOIs. Look at its labels, or train it for longer.")
     if numbers.tracer is None:
         yield doubt("The tracer is not known, so there is no Centiloid. Give it with --tracer, or in cases.csv.")
-    elif numbers.centiloid is None:
+    elif numbers.centiloid is None or numbers.method is None:
         yield Verdict(notes=(f"This model has no way to a Centiloid for {numbers.tracer.name}.",))
     else:
         yield from _centiloid_findings(numbers, numbers.centiloid, limits)
         yield from _lone_regressor_findings(numbers, numbers.centiloid, numbers.tracer, limits)
         yield from _validation_findings(numbers, numbers.tracer, limits)
+        yield from _equation_notes(numbers.tracer, numbers.method)
 
     kinds = {fold.description.dataset.centiloid_kind for fold in model.regressor} - _ON_THE_STANDARD_SCALE
     if numbers.regressed is not None and kinds:
@@ -99,3 +100,10 @@ def _validation_findings(numbers: Numbers, tracer: Tracer, limits: Limits) -> It
     error_cl = limits.mean_errors[numbers.method] * slope
     if error_cl > USEFUL_ERROR_CL:
         yield doubt(f"The model was {error_cl:.0f} CL off on average in validation. Train it longer or on more scans.")
+
+
+def _equation_notes(tracer: Tracer, method: Method) -> Iterator[Verdict]:
+    published, used = find_tracer(tracer.name), scale_of(tracer, method)
+    if published and used in tracer.equations and used not in published.equations:
+        line = f"{used.slope:.1f} x {used.measure.upper()} {used.intercept:+.1f}"
+        yield Verdict(notes=(f"The Centiloid is {line}, which is not the published equation for {tracer.name}.",))

@@ -47,9 +47,13 @@ def pair_results(
     """From a prediction: one tracer's name, its scans each beside the subject's PiB scan, and those left out."""
     others = sorted({result.tracer for result in results if result.tracer} - {PIB.name})
     chosen = [name for name in others if not tracer or find_tracer(tracer, [find_tracer(name) or Tracer(name=name)])]
+    if not others:
+        raise AmyfpError(
+            "Level 2 needs PiB and one other tracer, and no other was read. For a tracer that the model does not know, "
+            "fine-tune it first, or give a table of the pairs' SUVRs."
+        )
     if len(chosen) != 1:
-        listed = ", ".join(others) or "none"
-        raise AmyfpError(f"Level 2 needs PiB and one other tracer. The others here are: {listed}. Use --tracer.")
+        raise AmyfpError(f"Level 2 needs PiB and one other tracer. Choose with --tracer from: {', '.join(others)}.")
     with_pib = defaultdict(list)
     for result in results:
         if result.tracer == PIB.name and result.subject:

@@ -1,16 +1,20 @@
 """The scans of a run, each with what is known of it beforehand."""
 
 import logging
+import re
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from amyfp.core.errors import AmyfpError
 from amyfp.io.cases import CaseRow, find_cases_table, read_cases, without_summaries
 from amyfp.io.images import image_stem
-from amyfp.scans.case_names import safe_name
+from amyfp.scans.case_names import safe_name, with_unique_cases
 from amyfp.scans.discovery import ScanSource
 from amyfp.scans.state import source_files, state_digest
+
+_IMAGE_FOLDERS = ("imagesTr", "imagesTs")
 
 logger = logging.getLogger(__name__)
 
@@ -31,16 +35,42 @@ class Job:
 
 
 def make_jobs(scans: Path, sources: Sequence[ScanSource], option_tracer: str | None) -> list[Job]:
-    """Pair each scan with its row of the `cases.csv` in the input folder, beside the input file, or in its dataset."""
+    """Pair each scan with its row of a `cases.csv` in or below the input folder, beside the file, or in its dataset."""
     if not sources:
         raise AmyfpError(f"There are no scans in {scans}.")
-    folder = (scans if scans.is_dir() else scans.parent).absolute()
-    table = find_cases_table(folder)
-    of_a_dataset = not table and folder.name in ("imagesTr", "imagesTs") and (folder.parent / "dataset.json").is_file()
-    table = find_cases_table(folder.parent) if of_a_dataset else table
+    folder = scans if scans.is_dir() else scans.parent
+    table, dataset = find_cases_table(folder), folder.absolute().parent
+    of_a_dataset = not table and folder.absolute().name in _IMAGE_FOLDERS and (dataset / "dataset.json").is_file()
+    table = find_cases_table(dataset) if of_a_dataset else table
+    rows = _rows_of(table, sources, tell_of_rest=scans.is_dir() and not of_a_dataset) if table else {}
+    for below, own in _by_subfolder(folder, sources).items():
+        if table := find_cases_table(below):
+            # Its rows name the scans as a run on that folder alone would.
+            named = with_unique_cases([replace(source, case=source.plain_case) for source in own], below)
+            for place, row in _rows_of(table, named, tell_of_rest=True).items():
+                if replace(rows.setdefault(place, row), case=row.case) != row:
+                    raise AmyfpError(f"{table} and a table above it differ on the case {row.case!r}. Keep one row.")
+    return [Job(source, rows.get(_place(source)), option_tracer) for source in sources]
+
+
+def _place(source: ScanSource) -> Path:
+    """What tells a scan from the others, whatever it is called."""
+    return next(iter(source.dicom_files), source.path)
+
+
+def _by_subfolder(folder: Path, sources: Sequence[ScanSource]) -> dict[Path, list[ScanSource]]:
+    within = defaultdict(list)
+    for source in sources:
+        for parent in _place(source).parents[::-1]:
+            if parent != folder and parent.is_relative_to(folder) and source.path.is_relative_to(parent):
+                within[parent].append(source)
+    return within
+
+
+def _rows_of(table: Path, sources: Sequence[ScanSource], *, tell_of_rest: bool) -> dict[Path, CaseRow]:
     cases = {source.case for source in sources}
     rows: dict[str, CaseRow] = {}
-    for row in without_summaries(read_cases(table), cases) if table else ():
+    for row in without_summaries(read_cases(table), cases):
         if rows.setdefault(safe_name(row.case), row) != row:
             raise AmyfpError(f"{table} has two different rows for the case {row.case!r}. Keep one.")
     unmatched = sorted(rows.keys() - cases)
@@ -49,16 +79,16 @@ def make_jobs(scans: Path, sources: Sequence[ScanSource], option_tracer: str | N
     for name in unmatched:
         if meant := likely.get(_loosely(name)):
             raise AmyfpError(f"{table} has the case {name!r}, and the scan's is {meant!r}. Spell it as the scan does.")
-    if unmatched and scans.is_dir() and not of_a_dataset:
-        logger.info("%s has %d rows without a scan, such as %r.", table, len(unmatched), unmatched[0])
-    return [Job(source, rows.get(source.case), option_tracer) for source in sources]
+    if unmatched and tell_of_rest:
+        logger.info("%s has rows without a scan, such as %r: %d in all.", table, unmatched[0], len(unmatched))
+    return {_place(source): rows[source.case] for source in sources if source.case in rows}
 
 
 def _near_names(source: ScanSource) -> set[str]:
-    """What a row may call this scan by mistake: its name before it was made unique, or a BIDS name's first parts."""
-    parts = source.case.split("_")
-    leading = ["_".join(parts[:count]) for count in range(1, len(parts))] if source.case.startswith("sub-") else []
-    return {_loosely(name) for name in (source.case, source.plain_case, *leading)}
+    """What a row may call this scan by mistake: its name before it was made unique, or that name's first parts."""
+    names = (source.case, source.plain_case)
+    leading = [name[: gap.start()] for name in names for gap in re.finditer(r"[-_. ]", name)]
+    return {_loosely(name) for name in (*names, *leading)}
 
 
 def _loosely(case: str) -> str:

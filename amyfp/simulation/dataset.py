@@ -17,11 +17,13 @@ from amyfp.scans.case_names import safe_name
 from amyfp.schemas.profile import UptakeProfile
 from amyfp.simulation.anatomy import make_head, register
 from amyfp.simulation.brain import Brain, make_brain
-from amyfp.simulation.scan import draw_centiloid, simulate_scan
+from amyfp.simulation.scan import SimulatedScan, draw_centiloid, simulate_scan
 from amyfp.simulation.sources import Anatomies, LabelMap
 from amyfp.simulation.template import Template
 
 Part = Literal["Tr", "Ts"]
+
+_SAME_CENTILOID = 0.01
 
 
 @dataclass(frozen=True)
@@ -61,13 +63,25 @@ class Simulator:
         number, person, brain = job
         name, seed = f"{'sim' if part == 'Tr' else 'test'}{number + 1:04d}", [self.seed, part == "Ts", number]
         group = "atlas" if person.subject is None else "head" if person in heads else "brain"
-        rows = []
-        for visit, profile in enumerate(self.profiles if self.paired else [self.profiles[number % len(self.profiles)]]):
-            rng, tracer = np.random.default_rng(seed), profile.full_tracer.name
-            visit_rng = np.random.default_rng([*seed, visit + 1]) if self.paired else None
-            head = heads.get(person, list(heads.values())[rng.integers(len(heads))])
-            scan = simulate_scan(rng, brain, head, self.template, profile, draw_centiloid(rng), visit_rng)
+        profiles = self.profiles if self.paired else [self.profiles[number % len(self.profiles)]]
 
+        def simulated(visit: int, centiloid: float | None = None) -> tuple[SimulatedScan, float]:
+            """The scan, and by how much it misses the Centiloid that it aims for."""
+            rng = np.random.default_rng(seed)
+            visit_rng = np.random.default_rng([*seed, visit + 1]) if self.paired else None
+            head, drawn = heads.get(person, list(heads.values())[rng.integers(len(heads))]), draw_centiloid(rng)
+            aim = drawn if centiloid is None else centiloid
+            scan = simulate_scan(rng, brain, head, self.template, profiles[visit], aim, visit_rng)
+            return scan, abs(scan.centiloid - aim)
+
+        visits = [simulated(visit) for visit in range(len(profiles))]
+        # A tracer's white matter can put a low Centiloid out of its reach. The others then join it.
+        furthest, miss = max(visits, key=lambda visit: visit[1])
+        if self.paired and miss > _SAME_CENTILOID:
+            visits = [simulated(visit, furthest.centiloid) for visit in range(len(profiles))]
+        rows = []
+        for profile, (scan, _) in zip(profiles, visits, strict=True):
+            tracer = profile.full_tracer.name
             case = safe_name(f"{name}_{tracer}") if self.paired else name
             write_image(folder / f"images{part}" / f"{case}_0000.nii.gz", scan.image)
             write_image(folder / f"labels{part}" / f"{case}.nii.gz", scan.labels)

@@ -38,7 +38,7 @@ def simulate(
     if count < 1 or test_count < 0:
         raise AmyfpError(f"Cannot simulate {count} training and {test_count} test scans.")
     folder = new_dataset_folder(dataset, "Simulated")
-    profiles = read_profiles(tracers)
+    profiles = read_profiles([tracers] if isinstance(tracers, str) else tracers)
     training, test = find_anatomies(
         Path(anatomy) if anatomy else None, Path(heads) if heads else None, set_aside=test_count > 0
     )

@@ -9,7 +9,7 @@ from amyfp.inference.reader import Reader
 from amyfp.inference.settings import choose_settings
 from amyfp.models.folder import open_model
 from amyfp.scans.reading import Scan
-from amyfp.schemas.tracers import Tracer, find_tracer
+from amyfp.schemas.tracers import Equation, Tracer, find_tracer
 from amyfp.simulation.other_tracers import striatal, tau
 from amyfp.simulation.tissues import BRAIN_TISSUES
 from tests.support.heads import AFFINE, SHAPE, pib_scan, true_centiloid, true_maps
@@ -51,6 +51,7 @@ SAME = {
     "head thrown back": lambda: pib_scan(pitch_deg=-35),
     "far origin, tiny units": lambda: Image(pib_scan().data * 1e-9, affine_from(np.eye(3), (400, -900, 1500)) @ AFFINE),
     "NaN outside the head": lambda: changed(lambda data: np.where(data < 0.02, np.nan, data)),
+    "noise below zero": lambda: changed(lambda data: data + np.random.default_rng(0).normal(0, 0.15, SHAPE)),
     "hot spot by the ear": lambda: changed(lambda data: data + 300 * (np.sqrt((X - 95) ** 2 + Y**2 + Z**2) < 6)),
     "torso in view": lambda: with_body(arms=False),
     "arms raised": lambda: with_body(arms=True),
@@ -115,6 +116,9 @@ FAILED = {
     "half-size voxels": (lambda: Image(pib_scan().data, AFFINE @ np.diag([0.45, 0.45, 0.45, 1])), "voxel sizes"),
     "cerebellum cut off": (lambda: pib_scan().cropped((0, 0, 26), SHAPE), "cerebellum"),
     "cerebellum blanked": (lambda: changed(lambda data: np.where(Z < -32, np.nan, data)), "cerebellum"),
+    "z-scored": (lambda: changed(lambda data: (data - data.mean()) / data.std()), "z-scored"),
+    "z-scored within the head": (lambda: changed(lambda data: (data > 0.2) * (data - data[data > 0.2].mean())), ""),
+    "shifted": (lambda: changed(lambda data: data + 0.6), "shifted"),
     "FDG": (lambda: pib_scan(other=lambda _: FDG), "pattern"),
     **{other.__name__: (lambda other=other: pib_scan(other=other), "pattern") for other in (striatal, tau)},
 }
@@ -165,3 +169,24 @@ def test_a_doubtful_scan_has_numbers_but_no_category(reader, name):
     assert cause in result.message
     assert result.suvr > 0.8
     assert (result.centiloid is None) == (name == "no tracer")
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda data: data + 0.13 + np.random.default_rng(0).normal(0, 0.02, SHAPE), "shifted"),
+        (lambda data: np.where(data < 0.05, 0, data) - 0.04, "shifted"),
+        (lambda data: data.clip(max=np.percentile(data, 98)), "cut off"),
+    ],
+    ids=["raised a little", "lowered a little from exact zeros", "saturated"],
+)
+def test_values_that_are_not_in_proportion_to_activity_are_reviewed(reader, change, cause):
+    result = reader.read("changed", Scan(changed(change), PIB)).result
+    assert (result.status, cause in result.message) == ("review", True)
+
+
+def test_a_result_says_when_its_equation_is_not_the_published_one(reader):
+    own = PIB.model_copy(update={"equations": (Equation(slope=100, intercept=-101),)})
+    result = reader.read("own", Scan(pib_scan(), own)).result
+    assert "100.0 x SUVR -101.0, which is not the published" in result.message
+    assert result.centiloid == pytest.approx(100 * result.suvr - 101, abs=0.02)

@@ -82,6 +82,14 @@ def test_paired_scans_share_a_person_and_a_centiloid_but_not_a_scanner(roots):
     assert image.shape != other.shape or np.corrcoef(image.ravel(), other.ravel())[0, 1] < 0.95
 
 
+def test_a_pair_meets_at_a_centiloid_that_both_tracers_can_reach(roots, monkeypatch):
+    monkeypatch.setattr("amyfp.simulation.dataset.draw_centiloid", lambda _: -60.0)
+    assert main(["-d", "5", "-n", "1", "--paired", "--tracer", "pib", "fbb"]) == 0
+    first, second = (row.centiloid for row, *_ in scans_of(roots / "amyfp_raw/Dataset005_Simulated"))
+    assert first == pytest.approx(second, abs=0.02)
+    assert first > -59
+
+
 @pytest.mark.parametrize("spelling", ["brains/{}.mgz", "Brains\\{}.MGZ", "./brains/{}.mgz", "{}.mgz", "{}"])
 def test_relatives_are_one_subject_however_the_index_spells_their_files(tmp_path, spelling):
     (tmp_path / "brains").mkdir()

@@ -1,0 +1,53 @@
+"""A tracer that the user wrote down is used, or the run stops."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from amyfp.core.errors import AmyfpError
+from amyfp.scans.discovery import find_scans
+from amyfp.scans.jobs import make_jobs
+from tests.support.scan_files import read, save
+
+
+def tracers_in(folder, scans, tables):
+    for name in scans:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        save(folder / name)
+    for place, rows in tables.items():
+        (folder / place / "cases.csv").write_text(f"case,tracer\n{rows}\n")
+    return {job.case: job.row and job.row.tracer for job in make_jobs(folder, find_scans(folder).sources, "pib")}
+
+
+@pytest.mark.parametrize("relative", [False, True])
+def test_each_sites_table_serves_the_scans_below_it(tmp_path, monkeypatch, relative):
+    monkeypatch.chdir(tmp_path)
+    scans = ["top.nii", "a/P1.nii", "b/late/P1.nii", "c/P1.nii"]
+    found = tracers_in(Path() if relative else tmp_path, scans, {".": "top,nav", "a": "P1,fbb", "b": "P1,fbp"})
+    assert found == {"top": "nav", "a_P1": "fbb", "b_late_P1": "fbp", "c_P1": None}
+
+
+def test_two_tables_may_agree_on_a_scan_but_not_differ(tmp_path):
+    assert tracers_in(tmp_path, ["a/P1.nii"], {".": "P1,fbb", "a": "P1,fbb"}) == {"P1": "fbb"}
+    with pytest.raises(AmyfpError, match="differ on the case 'P1'"):
+        tracers_in(tmp_path, [], {"a": "P1,fbp"})
+
+
+@pytest.mark.parametrize("name", ["P08_av45", "P08-baseline", "p08 PET", "P08.sum"])
+def test_a_row_that_gives_only_the_start_of_a_scans_name_stops_the_run(tmp_path, name):
+    with pytest.raises(AmyfpError, match=f"the scan's is '{name}'"):
+        tracers_in(tmp_path, [f"{name}.nii"], {".": "P08,florbetapir"})
+
+
+def test_a_row_for_another_person_is_no_near_miss(tmp_path):
+    assert tracers_in(tmp_path, ["P10_av45.nii"], {".": "P1,florbetapir"}) == {"P10_av45": None}
+
+
+@pytest.mark.parametrize(
+    ("sidecar", "key"),
+    [("x.nii.json", "TracerName"), ("x.nii.gz.json", "TracerName"), ("x.json", "Tracer"), ("x.json", "tracer_name")],
+)
+def test_a_sidecar_as_people_write_one(tmp_path, sidecar, key):
+    (tmp_path / sidecar).write_text(json.dumps({key: "AV45"}))
+    assert read(save(tmp_path / "x.nii.gz")).tracer.name == "florbetapir"
