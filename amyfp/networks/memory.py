@@ -15,7 +15,7 @@ from amyfp.schemas.fingerprint import Fingerprint
 from amyfp.schemas.plans import GB, Budget, NetworkPlan, Outputs
 
 _USABLE_SHARE = 0.8
-"""Of a budget. The rest is for a long run, whose peak has been a fifth above that of its first steps."""
+"""Of a budget. The rest is for the estimate's own error, and for a long run, which peaks above its first steps."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class _Allowances:
 
 
 _ALLOWANCES = {
-    "cpu": _Allowances(0.5, 1.28, 1.3, 24, 20, 95, 30, 27),  # from the peaks in tests/benchmarks/memory.py
+    "cpu": _Allowances(0.45, 1.28, 1.3, 24, 20, 95, 30, 27),  # from the peaks in tests/benchmarks/memory.py
     "cuda": _Allowances(0.7, 1.0, 4.0, 24, 120, 0, 0, 0),  # counted, and not measured
 }
 _ADAM_WEIGHT_BYTES = {"cpu": 16, "cuda": 0}

@@ -29,8 +29,8 @@ _SAMPLES_PER_CHECKED_CASE = 5
 """Keeps the checks to a small part of a short run."""
 _SAVE_EVERY_S = 60.0
 _GRADIENT_NORM_LIMIT = 5.0
-_FINAL_VALIDATION_PASSES = 5
-"""Reading a case as prediction does takes about as long as this many of a check's passes."""
+_FINAL_VALIDATION_PASSES = 6
+"""Levelling by a case, and reading it as prediction does, take about as long as this many of a check's passes."""
 _MOST_RESERVED_SHARE = 0.3
 
 logger = logging.getLogger(__name__)

@@ -22,8 +22,10 @@ from amyfp.networks.devices import explaining_gpu_faults, find_device
 from amyfp.schemas.model import NetworkDescription, TrainedSubjects, TrainingLog
 from amyfp.schemas.plans import DEFAULT_PLANS, NETWORK_NAMES, NetworkName, NetworkPlan, Plans
 from amyfp.training.curves import draw_learning_curves
+from amyfp.training.levelling import level_reference
 from amyfp.training.loop import Trainer
 from amyfp.training.optimiser import make_optimisers
+from amyfp.training.segmentation import SegmentationTask
 from amyfp.training.setup import cases_digest, check_can_train, describe_network, fold_cases, make_task
 from amyfp.training.state import RunSettings, TrainingState, read_settings
 from amyfp.training.team import Team, join_team
@@ -197,6 +199,11 @@ def _fit(
             draw_learning_curves(folder.curves_path, state.log, description)
 
     Trainer(task, state, team, save).run(started)
+    if team.leads and isinstance(task, SegmentationTask):
+        task.network.load_state_dict(state.best_weights)
+        cases = [case for case in preprocessed.fingerprint.cases if case.case in settings.validation_cases]
+        level_reference(task, cases, team.device)
+        state.best_weights = {name: value.cpu() for name, value in task.network.state_dict().items()}
     return state
 
 

@@ -17,8 +17,7 @@ DATASETS = {
     "3 mm": (3, 3, 3),
     "1.5 mm": (1.5, 1.5, 1.5),
 }
-BUDGETS_GB = {"cpu": (1.125, 1.6875, 3.375), "cuda": (2, 6, 16)}
-"""A plan fills at most four fifths of its budget: on a CPU, 0.9, 1.35 and 2.7 GB."""
+BUDGETS_GB = {"cpu": (1, 1.5, 3), "cuda": (2, 6, 16)}
 
 
 def write_datasets(work, count):
