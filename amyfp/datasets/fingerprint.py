@@ -71,7 +71,7 @@ def _measure(case: LoadedCase, description: DatasetDescription) -> CaseFingerpri
     coarse = overview(image)
     head = find_head(coarse)
     level = head_level(coarse, head.centre_mm)
-    intensities = judge_intensities(image, coarse, level) if case.scan.tracer else Verdict()
+    intensities = judge_intensities(image, coarse, head.centre_mm, level) if case.scan.tracer else Verdict()
     doubts = case.scan.doubts + intensities.failures + intensities.doubts
     ras_order = io_orientation(image.affine)[:, 0].argsort()
     values = image.data[np.isfinite(image.data)]

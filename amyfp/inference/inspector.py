@@ -52,15 +52,16 @@ class Inspector:
         if best.evidence is None or not is_a_brain(best.evidence):
             return Inspection(start, None, _no_brain(start.coarse))
 
-        verdict = judge_intensities(scan, start.coarse, best.placement.level)
+        found = best.placement
+        verdict = judge_intensities(found.scan, found.coarse, found.pose[:3, 3], found.level)
         verdict += judge_anatomy(best.evidence, self.limits)
-        if not orientation_known or best.placement.scan is not scan:
+        if not orientation_known or found.scan is not scan:
             fault = "does not fit the image" if orientation_known else "is missing or contradicts itself"
             verdict += doubt(
                 f"The header's orientation {fault}, so it was taken from the image. Left and right may be swapped: "
                 "mend the header."
             )
-        return Inspection(best.placement, best.evidence, verdict)
+        return Inspection(found, best.evidence, verdict)
 
 
 def _merit(sighting: Sighting) -> float:

@@ -25,6 +25,7 @@ _BIDS_NAME = re.compile(r"((?:[a-zA-Z]+-[a-zA-Z0-9+]+_)*)([a-zA-Z0-9]+)")
 # sub-X/ses-Y/pet lies three folders below the root.
 _BIDS_DEPTH = 3
 _UNCORRECTED = re.compile(r"\s*(false|no|not|none|nac|uncorrected)\b", re.IGNORECASE)
+_TRACER_BY_HAND = re.compile(r"\s*tracer([ _-]name)?\s*", re.IGNORECASE)
 _NOT_STATED: tuple[object, ...] = (None, "", "n/a", "N/A", [], ["n/a"])
 
 Seconds = Annotated[tuple[float, ...], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
@@ -37,8 +38,8 @@ class Sidecar(BaseModel):
 
     modality: str | None = None
     tracer_name: str | None = None
-    tracer: Annotated[str | None, BeforeValidator(lambda value: value if isinstance(value, str) else None)] = None
-    """Not a key of PET-BIDS, but what people write."""
+    written_tracers: tuple[str, ...] = ()
+    """Under keys that PET-BIDS lacks, but people write."""
     radiopharmaceutical: str | None = None
     tracer_radionuclide: str | None = None
     radionuclide_half_life: float | None = None
@@ -62,7 +63,7 @@ class Sidecar(BaseModel):
         date, notes = self._date()
         stated_half_life_min = (self.radionuclide_half_life or 0) / 60
         return Facts(
-            tracer_names=tuple(filter(None, (self.tracer_name, self.tracer, self.radiopharmaceutical))),
+            tracer_names=tuple(filter(None, (self.tracer_name, *self.written_tracers, self.radiopharmaceutical))),
             half_life_min=half_life_named_in(self.tracer_radionuclide or "") or stated_half_life_min or None,
             timing=self._timing(),
             decay_corrected=decay_corrected,
@@ -133,10 +134,14 @@ def read_sidecar(image: Path) -> Sidecar:
 def _own(image: Path) -> list[Path]:
     stem = image_stem(image) or image.stem
     # In a dataset folder the sidecar may be named after the case, without the channel's _0000.
-    stems = (stem, stem.removesuffix("_0000"), image.name, image.name.removesuffix(".gz"))
-    names = (f"{name}{end}" for name in stems for end in (".json", ".JSON"))
+    spellings = ((image.name, image.name.removesuffix(".gz")), (stem, stem.removesuffix("_0000")))
+    return [path for names in spellings for path in _first_json(image, names)]
+
+
+def _first_json(image: Path, names: tuple[str, ...]) -> list[Path]:
+    paths = (image.with_name(f"{name}{end}") for name in names for end in (".json", ".JSON"))
     # A link to nothing counts, and fails when read: ignoring it would lose the tracer and timing unseen.
-    return [path for path in map(image.with_name, names) if path.is_symlink() or path.exists()][:1]
+    return [path for path in paths if path.is_symlink() or path.exists()][:1]
 
 
 def _inherited(image: Path) -> list[Path]:
@@ -168,5 +173,7 @@ def _read_keys(path: Path) -> dict[str, Any]:
         raise ScanError(f"The sidecar {path.name} is not JSON: {error}. Correct it.") from error
     if not isinstance(keys, dict):
         raise ScanError(f"The sidecar {path.name} is not a JSON object of keys and values. Correct it.")
-    # A key in the wrong letter case, or with its words apart, would otherwise be passed over unseen.
-    return {_KEYS[plain]: value for key, value in keys.items() if (plain := re.sub(r"[\W_]", "", key.lower())) in _KEYS}
+    # A key in the wrong letter case would otherwise be passed over unseen.
+    known = {_KEYS[folded]: value for key, value in keys.items() if (folded := key.strip().casefold()) in _KEYS}
+    written = [value for key, value in keys.items() if _TRACER_BY_HAND.fullmatch(key) and isinstance(value, str)]
+    return known | ({"WrittenTracers": written} if written else {})

@@ -13,6 +13,7 @@ from amyfp.io.images import image_stem
 from amyfp.scans.case_names import safe_name, with_unique_cases
 from amyfp.scans.discovery import ScanSource
 from amyfp.scans.state import source_files, state_digest
+from amyfp.schemas.tracers import find_tracer
 
 _IMAGE_FOLDERS = ("imagesTr", "imagesTs")
 
@@ -42,15 +43,25 @@ def make_jobs(scans: Path, sources: Sequence[ScanSource], option_tracer: str | N
     table, dataset = find_cases_table(folder), folder.absolute().parent
     of_a_dataset = not table and folder.absolute().name in _IMAGE_FOLDERS and (dataset / "dataset.json").is_file()
     table = find_cases_table(dataset) if of_a_dataset else table
-    rows = _rows_of(table, sources, tell_of_rest=scans.is_dir() and not of_a_dataset) if table else {}
+    rows = _rows_of(table, sources, has_other_scans=of_a_dataset or not scans.is_dir()) if table else {}
     for below, own in _by_subfolder(folder, sources).items():
         if table := find_cases_table(below):
-            # Its rows name the scans as a run on that folder alone would.
+            # Its rows may name the scans as a run on that folder alone would.
             named = with_unique_cases([replace(source, case=source.plain_case) for source in own], below)
-            for place, row in _rows_of(table, named, tell_of_rest=True).items():
-                if replace(rows.setdefault(place, row), case=row.case) != row:
-                    raise AmyfpError(f"{table} and a table above it differ on the case {row.case!r}. Keep one row.")
+            for place, row in _rows_of(table, [*named, *own], has_other_scans=False).items():
+                rows[place] = _with_tracer_of(row, rows.get(place, CaseRow(row.case)), table)
     return [Job(source, rows.get(_place(source)), option_tracer) for source in sources]
+
+
+def _with_tracer_of(lower: CaseRow, upper: CaseRow, table: Path) -> CaseRow:
+    """Only the tracer is taken from a subfolder's table: two sites may each have a subject 1."""
+    if len({_standard(row.tracer) for row in (lower, upper) if row.tracer}) > 1:
+        raise AmyfpError(f"{table} and a table above it differ on the tracer of {lower.case!r}. Put one right.")
+    return replace(upper, tracer=upper.tracer or lower.tracer)
+
+
+def _standard(name: str) -> str:
+    return known.name if (known := find_tracer(name)) else name.casefold()
 
 
 def _place(source: ScanSource) -> Path:
@@ -67,7 +78,7 @@ def _by_subfolder(folder: Path, sources: Sequence[ScanSource]) -> dict[Path, lis
     return within
 
 
-def _rows_of(table: Path, sources: Sequence[ScanSource], *, tell_of_rest: bool) -> dict[Path, CaseRow]:
+def _rows_of(table: Path, sources: Sequence[ScanSource], *, has_other_scans: bool) -> dict[Path, CaseRow]:
     cases = {source.case for source in sources}
     rows: dict[str, CaseRow] = {}
     for row in without_summaries(read_cases(table), cases):
@@ -75,20 +86,23 @@ def _rows_of(table: Path, sources: Sequence[ScanSource], *, tell_of_rest: bool) 
             raise AmyfpError(f"{table} has two different rows for the case {row.case!r}. Keep one.")
     unmatched = sorted(rows.keys() - cases)
     # A row that was meant for a scan and misses it would leave that scan with --tracer's tracer.
-    likely = {name: source.case for source in sources if source.case not in rows for name in _near_names(source)}
+    lacking = [source for source in sources if source.case not in rows]
+    likely = {name: each.case for each in lacking for name in _near_names(each, has_other_scans=has_other_scans)}
     for name in unmatched:
         if meant := likely.get(_loosely(name)):
             raise AmyfpError(f"{table} has the case {name!r}, and the scan's is {meant!r}. Spell it as the scan does.")
-    if unmatched and tell_of_rest:
+    if unmatched and not has_other_scans:
         logger.info("%s has rows without a scan, such as %r: %d in all.", table, unmatched[0], len(unmatched))
     return {_place(source): rows[source.case] for source in sources if source.case in rows}
 
 
-def _near_names(source: ScanSource) -> set[str]:
+def _near_names(source: ScanSource, *, has_other_scans: bool) -> set[str]:
     """What a row may call this scan by mistake: its name before it was made unique, or that name's first parts."""
     names = (source.case, source.plain_case)
     leading = [name[: gap.start()] for name in names for gap in re.finditer(r"[-_. ]", name)]
-    return {_loosely(name) for name in (*names, *leading)}
+    # Where the table serves more than this run, 'P08' may well be the scan beside 'P08_followup'.
+    may_be_anothers = has_other_scans and not source.case.startswith("sub-")
+    return {_loosely(name) for name in (*names, *(() if may_be_anothers else leading))}
 
 
 def _loosely(case: str) -> str:

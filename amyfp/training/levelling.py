@@ -28,10 +28,11 @@ logger = logging.getLogger(__name__)
 @torch.no_grad()
 def level_reference(task: SegmentationTask, cases: Sequence[CaseFingerprint], device: torch.device) -> None:
     """Shift the bias of the network's reference logits, by its errors on these cases."""
-    cases = [case for case in cases if case.has_vois]
-    if task.network.plan.published or len({case.subject for case in cases}) < _LEAST_SUBJECTS:
+    plan, cases = task.network.plan, [case for case in cases if case.has_vois]
+    # A patch holds only part of a VOI.
+    if plan.published or plan.patch_size != plan.field_size or len({case.subject for case in cases}) < _LEAST_SUBJECTS:
         return
-    workers = min(default_workers(), task.network.plan.batch_size)  # No more at a time than training had.
+    workers = min(default_workers(), 2)  # Two forward passes need less memory than one step did.
     found = map_on_shared_cores(lambda case: _suvr_errors(task, case.case, device), cases, workers)
     errors = defaultdict(list)
     for case, own in zip(cases, found, strict=True):

@@ -33,6 +33,7 @@ from amyfp.workflows.plan_and_preprocess import refresh_arrays, refresh_fingerpr
 
 DEFAULT_PATIENCE = 8
 _FIRST_CURVES_S = 30
+_TO_FINISH_ON_A_CPU = "Training has ended. Add --c -device cpu to validate and store it."
 
 logger = logging.getLogger(__name__)
 
@@ -100,7 +101,7 @@ def train(
         with explaining_gpu_faults(_to_save_memory(settings.description.plan)):
             state = _fit(folder, settings, preprocessed, arrays, team, start=start, resuming=resuming, started=started)
     if team.leads:
-        with explaining_gpu_faults("Training has ended. Add --c -device cpu to validate and store it."):
+        with explaining_gpu_faults(_TO_FINISH_ON_A_CPU):
             _finish(folder, state, preprocessed, arrays, team.device)
     return FoldFolder(folder.path)
 
@@ -202,7 +203,8 @@ def _fit(
     if team.leads and isinstance(task, SegmentationTask):
         task.network.load_state_dict(state.best_weights)
         cases = [case for case in preprocessed.fingerprint.cases if case.case in settings.validation_cases]
-        level_reference(task, cases, team.device)
+        with explaining_gpu_faults(_TO_FINISH_ON_A_CPU):
+            level_reference(task, cases, team.device)
         state.best_weights = {name: value.cpu() for name, value in task.network.state_dict().items()}
     return state
 

@@ -116,3 +116,10 @@ def test_a_dataset_is_found_by_number_or_name(roots):
     for name, words in ((2, "share a number"), (3, "no Dataset003_"), ("../x", "not a dataset")):
         with pytest.raises(AmyfpError, match=words):
             find_dataset("amyfp_raw", name)
+
+
+def test_a_z_scored_scan_of_a_tracer_is_listed(roots):
+    folder, (image, _) = write_toy_dataset(roots, centiloids=True), toy_case(0)
+    write_image(folder / "imagesTr/toy0_0000.nii.gz", image.with_data(image.data - image.data.mean()))
+    cases = take_fingerprint(open_dataset(folder), 1).cases
+    assert [case.case for case in cases if "z-scored" in " ".join(case.doubts)] == ["toy0"]

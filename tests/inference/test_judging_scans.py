@@ -117,7 +117,10 @@ FAILED = {
     "cerebellum cut off": (lambda: pib_scan().cropped((0, 0, 26), SHAPE), "cerebellum"),
     "cerebellum blanked": (lambda: changed(lambda data: np.where(Z < -32, np.nan, data)), "cerebellum"),
     "z-scored": (lambda: changed(lambda data: (data - data.mean()) / data.std()), "z-scored"),
-    "z-scored within the head": (lambda: changed(lambda data: (data > 0.2) * (data - data[data > 0.2].mean())), ""),
+    "the head z-scored": (
+        lambda: changed(lambda data: (data > 0.2) * (data - data[data > 0.2].mean())),
+        "z-scored",
+    ),
     "shifted": (lambda: changed(lambda data: data + 0.6), "shifted"),
     "FDG": (lambda: pib_scan(other=lambda _: FDG), "pattern"),
     **{other.__name__: (lambda other=other: pib_scan(other=other), "pattern") for other in (striatal, tau)},
@@ -176,9 +179,10 @@ def test_a_doubtful_scan_has_numbers_but_no_category(reader, name):
     [
         (lambda data: data + 0.13 + np.random.default_rng(0).normal(0, 0.02, SHAPE), "shifted"),
         (lambda data: np.where(data < 0.05, 0, data) - 0.04, "shifted"),
+        (lambda data: np.where(np.abs(X) + np.abs(Y) > 200, np.nan, data + 0.6), "shifted"),
         (lambda data: data.clip(max=np.percentile(data, 98)), "cut off"),
     ],
-    ids=["raised a little", "lowered a little from exact zeros", "saturated"],
+    ids=["raised a little", "lowered a little from exact zeros", "raised, with empty corners", "saturated"],
 )
 def test_values_that_are_not_in_proportion_to_activity_are_reviewed(reader, change, cause):
     result = reader.read("changed", Scan(changed(change), PIB)).result

@@ -29,8 +29,8 @@ def test_each_sites_table_serves_the_scans_below_it(tmp_path, monkeypatch, relat
 
 
 def test_two_tables_may_agree_on_a_scan_but_not_differ(tmp_path):
-    assert tracers_in(tmp_path, ["a/P1.nii"], {".": "P1,fbb", "a": "P1,fbb"}) == {"P1": "fbb"}
-    with pytest.raises(AmyfpError, match="differ on the case 'P1'"):
+    assert tracers_in(tmp_path, ["a/P1.nii"], {".": "P1,fbb", "a": "P1,Neuraceq"}) == {"P1": "fbb"}
+    with pytest.raises(AmyfpError, match="differ on the tracer of 'P1'"):
         tracers_in(tmp_path, [], {"a": "P1,fbp"})
 
 
@@ -51,3 +51,25 @@ def test_a_row_for_another_person_is_no_near_miss(tmp_path):
 def test_a_sidecar_as_people_write_one(tmp_path, sidecar, key):
     (tmp_path / sidecar).write_text(json.dumps({key: "AV45"}))
     assert read(save(tmp_path / "x.nii.gz")).tracer.name == "florbetapir"
+
+
+def test_a_sites_table_may_use_the_runs_names_and_gives_only_the_tracer(tmp_path):
+    tracers_in(tmp_path, ["P1/pet.nii", "P2/pet.nii"], {})
+    (tmp_path / "cases.csv").write_text("case,subject\nP1_pet,s1\n")
+    (tmp_path / "P1/cases.csv").write_text("case,tracer,subject\nP1_pet,fbb,1\n")
+    (tmp_path / "P2/cases.csv").write_text("case,tracer,subject\npet,fbp,1\n")
+    jobs = make_jobs(tmp_path, find_scans(tmp_path).sources, "pib")
+    assert [(job.row.tracer, job.row.subject) for job in jobs] == [("fbb", "s1"), ("fbp", None)]
+
+
+def test_one_file_is_read_beside_another_scans_row(tmp_path):
+    tracers_in(tmp_path, ["P08.nii", "P08_followup.nii"], {".": "P08,fbb"})
+    (job,) = make_jobs(path := tmp_path / "P08_followup.nii", find_scans(path).sources, "pib")
+    assert job.row is None
+
+
+def test_a_sidecars_spellings_of_the_tracer_must_agree(tmp_path):
+    quiet = {"#TracerName": "PiB", "tracer_name": None, "scan_start": "10:32:00"}
+    assert read(save(tmp_path / "x.nii", TracerName="AV45", **quiet)).tracer.name == "florbetapir"
+    with pytest.raises(AmyfpError, match="several tracers"):
+        read(save(tmp_path / "y.nii", TracerName="AV45", tracer_name="PiB"))

@@ -11,9 +11,12 @@ from amyfp.inference.placement import Placement
 from amyfp.inference.segmenter import Segmenter
 from amyfp.inference.settings import choose_settings
 from amyfp.models.folder import open_model
+from amyfp.models.weights import load_network
 from amyfp.training.levelling import level_reference, unbiasing_shift
 from amyfp.training.segmentation import SegmentationTask
+from amyfp.workflows.train import train
 from tests.support.heads import pib_scan
+from tests.support.toy import plan_thin_networks, write_toy_dataset
 
 
 def subjects(biases, effect=0.02):
@@ -53,3 +56,17 @@ def test_levelling_undoes_a_reference_that_is_drawn_too_tight():
     cases = [SimpleNamespace(case="same", subject=number, has_vois=True) for number in range(10)]
     level_reference(task, cases, torch.device("cpu"))
     assert measured().suvr == pytest.approx(truth.suvr, rel=0.004)
+
+
+def test_training_stores_the_levelled_weights(roots, monkeypatch):
+    def level(task, cases, device):
+        seen.extend(case.case for case in cases)
+        task.network.voi_head.bias.data.fill_(7)
+
+    seen = []
+    monkeypatch.setattr("amyfp.workflows.train.level_reference", level)
+    write_toy_dataset(roots)
+    plan_thin_networks(roots)
+    fold = train(2, "unet", steps=2)
+    assert (load_network(fold).voi_head.bias == 7).all()
+    assert seen == [case.case for case in fold.validation.cases]
