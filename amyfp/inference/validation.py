@@ -1,5 +1,7 @@
 """A trained network's results on its fold's validation cases, read as prediction reads a scan."""
 
+import logging
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,13 +9,14 @@ import numpy as np
 
 from amyfp.core.progress import track
 from amyfp.datasets.comparison import compare_labels
-from amyfp.datasets.labels import REFERENCE_VOI, TARGET_VOI
+from amyfp.datasets.labels import REFERENCE_VOI, TARGET_VOI, LabelScheme
 from amyfp.datasets.preprocessed import CaseArrays, PreparedCase
 from amyfp.inference.estimator import Estimator
 from amyfp.inference.inspector import Inspector
+from amyfp.inference.levelling import LEAST_SUBJECTS, effect_of_a_shift, shift_reference, unbiasing_shift
 from amyfp.inference.measuring import measure
 from amyfp.inference.placement import Placement
-from amyfp.inference.segmenter import Segmenter
+from amyfp.inference.segmenter import Segmentation, Segmenter
 from amyfp.inference.settings import Settings, scans_at_a_time
 from amyfp.models.folder import FoldFolder, open_model
 from amyfp.networks.devices import map_on_shared_cores
@@ -24,35 +27,57 @@ from amyfp.schemas.fingerprint import CaseFingerprint
 from amyfp.schemas.model import ValidatedCase, Validation
 from amyfp.schemas.tracers import Tracer, find_tracer, with_known_tracers
 
+logger = logging.getLogger(__name__)
 
-def validate(fold: FoldFolder, cases: Sequence[CaseFingerprint], arrays: CaseArrays, settings: Settings) -> Validation:
+
+def validate(
+    fold: FoldFolder, cases: Sequence[CaseFingerprint], arrays: CaseArrays, settings: Settings, *, level: bool = False
+) -> Validation:
+    """With `level`, a U-Net's weights are also levelled, and the results are those of the levelled weights."""
     inspector = Inspector(derive_limits(open_model()), settings)
     network = (Segmenter if fold.description.network == "unet" else Estimator)([fold], settings)
     tracers = with_known_tracers(fold.description.dataset.tracers)
+    level = level and not fold.description.plan.published and len({case.subject for case in cases}) >= LEAST_SUBJECTS
 
-    def validated(case: CaseFingerprint) -> ValidatedCase:
+    def validated(case: CaseFingerprint) -> tuple[ValidatedCase, float]:
         prepared, tracer = arrays.load(case.case), find_tracer(case.tracer or "", tracers)
         inspection = inspector.inspect(prepared.head.with_data(prepared.head.data.astype(np.float32)))
+        placement, effect = inspection.placement, 0.0
         if isinstance(network, Estimator):
-            figures = {"centiloid": network.centiloid(inspection.placement, tracer) if tracer else None}
+            figures = {"centiloid": network.centiloid(placement, tracer) if tracer else None}
         else:
-            figures = _segmentation_figures(network, inspection.placement, prepared, tracer)
+            found = network.segment(placement)
+            figures = _segmentation_figures(found, network.scheme, placement, prepared, tracer)
+            effect = effect_of_a_shift(placement, found, network.scheme, figures["suvr"]) if level else 0
         known = case.model_dump(include={"case", "subject", "tracer", "group"})
-        return ValidatedCase(
-            **known, **_rounded(figures), reference_centiloid=case.centiloid, evidence=inspection.evidence
-        )
+        known |= {"reference_centiloid": case.centiloid, "evidence": inspection.evidence}
+        return ValidatedCase(**known, **_rounded(figures)), effect
 
-    results = map_on_shared_cores(validated, cases, scans_at_a_time([fold], settings))
-    return Validation(cases=tuple(track(results, "Validating", len(cases))))
+    coming = map_on_shared_cores(validated, cases, scans_at_a_time([fold], settings))
+    results = list(track(coming, "Validating", len(cases)))
+    if not (shift := unbiasing_shift(results)):
+        return Validation(cases=tuple(case for case, _ in results))
+    shift_reference(fold, shift)
+    logger.info("The reference VOI's logits were shifted by %+.2f, to level the SUVR.", shift)
+    return Validation(cases=tuple(_rescaled(case, math.exp(shift * effect), tracers) for case, effect in results))
+
+
+def _rescaled(case: ValidatedCase, factor: float, tracers: Sequence[Tracer]) -> ValidatedCase:
+    suvr = case.suvr and case.suvr * factor
+    centiloid = _centiloid(find_tracer(case.tracer or "", tracers), suvr, case.mcsuvr)
+    return case.model_copy(update=_rounded({"suvr": suvr, "centiloid": centiloid}))
+
+
+def _centiloid(tracer: Tracer | None, suvr: float | None, mcsuvr: float | None) -> float | None:
+    best = best_centiloid(tracer, suvr, mcsuvr, None) if tracer else None
+    return best[0] if best else None
 
 
 def _segmentation_figures(
-    segmenter: Segmenter, placement: Placement, truth: PreparedCase, tracer: Tracer | None
+    segmentation: Segmentation, scheme: LabelScheme, placement: Placement, truth: PreparedCase, tracer: Tracer | None
 ) -> dict[str, Any]:
-    scheme, scan = segmenter.scheme, placement.scan
-    found = measure(placement, segmenter.segment(placement), scheme)
-    best = best_centiloid(tracer, found.suvr, found.mcsuvr, None) if tracer else None
-    figures = {"centiloid": best[0] if best else None, "suvr": found.suvr, "mcsuvr": found.mcsuvr}
+    scan, found = placement.scan, measure(placement, segmentation, scheme)
+    figures = {"centiloid": _centiloid(tracer, found.suvr, found.mcsuvr), "suvr": found.suvr, "mcsuvr": found.mcsuvr}
     if truth.vois is not None:
         figures["reference_suvr"] = voi_suvr(scan.data, truth.vois == TARGET_VOI, truth.vois == REFERENCE_VOI)
     if found.labels is None or truth.labels is None:

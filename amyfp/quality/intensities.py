@@ -14,6 +14,8 @@ _DOUBTFUL_FLOOR = 0.01
 _BLOCK_MM = 15.0
 """Large enough to quieten the air's noise, and small enough to fit into the corners of a tight crop."""
 _AIR_SHARE = 0.1
+_LEAST_VIEW_ML = 2000.0
+"""A smaller image is not of a person's whole brain, and may hold no block of air."""
 _MORE_THAN_A_HEAD_ML, _FLAT = 4500.0, 0.01
 _MOST_SATURATED_ML, _BRAIN_RADIUS_MM = 10.0, 90.0
 
@@ -25,6 +27,8 @@ def judge_intensities(scan: Image, coarse: Image, centre_mm: Array, level: float
 
 def _zero(coarse: Image, level: float) -> Iterator[Verdict]:
     """Air holds no tracer. Scatter brightens much of it but not all, and noise darkens a few blocks but not many."""
+    if coarse.data.size * coarse.voxel_ml < _LEAST_VIEW_ML:
+        return
     factors = binning_factors(coarse, _BLOCK_MM)
     blocks = binned(coarse, factors).data / level
     air = float(np.clip(0, blocks.min(), max(blocks.min(), np.quantile(blocks, _AIR_SHARE))))

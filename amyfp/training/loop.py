@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from amyfp.core.errors import AmyfpError
+from amyfp.core.heap import return_free_memory
 from amyfp.core.progress import progress_bar
 from amyfp.networks.devices import fast_dtype, mixed_precision, torch_threads
 from amyfp.schemas.model import Check
@@ -29,8 +30,8 @@ _SAMPLES_PER_CHECKED_CASE = 5
 """Keeps the checks to a small part of a short run."""
 _SAVE_EVERY_S = 60.0
 _GRADIENT_NORM_LIMIT = 5.0
-_FINAL_VALIDATION_PASSES = 6
-"""Levelling by a case, and reading it as prediction does, take about as long as this many of a check's passes."""
+_FINAL_VALIDATION_PASSES = 5
+"""Reading a case as prediction does takes about as long as this many of a check's passes."""
 _MOST_RESERVED_SHARE = 0.3
 
 logger = logging.getLogger(__name__)
@@ -73,22 +74,27 @@ class Trainer:
         """Train to the schedule's end, or until the checks stop improving. `started` is a `time.monotonic()`."""
         started -= self.state.log.seconds
         saved_s, checked_at = self.state.log.seconds, self._progress()
-        losses: list[Tensor] = []
+        # Summed in place: a small tensor kept from every step would splinter the heap.
+        loss_and_count, checked_step = torch.zeros(2, device=self.team.device), self.state.log.steps
         with self.at_work() as coming, progress_bar() as bar:
             line = bar.add_task("Training", total=1, visible=self.team.leads)
             while not self.state.log.finished:
                 if not self.published:
                     set_rates(self.state.optimisers, self._progress())
-                losses.append(self.step(next(coming)))
+                loss = self.step(next(coming))
+                loss_and_count += torch.stack([loss.nansum(), (~loss.isnan()).to(loss.dtype)])
                 self._record(steps=self.state.log.steps + 1, seconds=self.team.leaders(time.monotonic() - started))
                 progress = self._progress()
-                due = progress >= 1 or self._check_is_due(len(losses), progress - checked_at)
+                due = progress >= 1 or self._check_is_due(self.state.log.steps - checked_step, progress - checked_at)
                 if due:
-                    self._check(float(self.team.total(torch.stack(losses).nanmean())) / self.team.size)
+                    self._check(float(self.team.total(loss_and_count[0] / loss_and_count[1])) / self.team.size)
                     self._record(finished=progress >= 1 or self._out_of_patience())
-                    losses, checked_at = [], progress
-                if self.team.leads and (due or self.state.log.seconds - saved_s > _SAVE_EVERY_S):
-                    self.save()
+                    loss_and_count.zero_()
+                    checked_step, checked_at = self.state.log.steps, progress
+                if due or self.state.log.seconds - saved_s > _SAVE_EVERY_S:
+                    if self.team.leads:
+                        self.save()
+                    return_free_memory()
                     saved_s = self.state.log.seconds
                 bar.update(line, completed=progress)
 

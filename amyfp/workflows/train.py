@@ -22,10 +22,8 @@ from amyfp.networks.devices import explaining_gpu_faults, find_device
 from amyfp.schemas.model import NetworkDescription, TrainedSubjects, TrainingLog
 from amyfp.schemas.plans import DEFAULT_PLANS, NETWORK_NAMES, NetworkName, NetworkPlan, Plans
 from amyfp.training.curves import draw_learning_curves
-from amyfp.training.levelling import level_reference
 from amyfp.training.loop import Trainer
 from amyfp.training.optimiser import make_optimisers
-from amyfp.training.segmentation import SegmentationTask
 from amyfp.training.setup import cases_digest, check_can_train, describe_network, fold_cases, make_task
 from amyfp.training.state import RunSettings, TrainingState, read_settings
 from amyfp.training.team import Team, join_team
@@ -33,7 +31,6 @@ from amyfp.workflows.plan_and_preprocess import refresh_arrays, refresh_fingerpr
 
 DEFAULT_PATIENCE = 8
 _FIRST_CURVES_S = 30
-_TO_FINISH_ON_A_CPU = "Training has ended. Add --c -device cpu to validate and store it."
 
 logger = logging.getLogger(__name__)
 
@@ -101,7 +98,7 @@ def train(
         with explaining_gpu_faults(_to_save_memory(settings.description.plan)):
             state = _fit(folder, settings, preprocessed, arrays, team, start=start, resuming=resuming, started=started)
     if team.leads:
-        with explaining_gpu_faults(_TO_FINISH_ON_A_CPU):
+        with explaining_gpu_faults("Training has ended. Add --c -device cpu to validate and store it."):
             _finish(folder, state, preprocessed, arrays, team.device)
     return FoldFolder(folder.path)
 
@@ -200,12 +197,6 @@ def _fit(
             draw_learning_curves(folder.curves_path, state.log, description)
 
     Trainer(task, state, team, save).run(started)
-    if team.leads and isinstance(task, SegmentationTask):
-        task.network.load_state_dict(state.best_weights)
-        cases = [case for case in preprocessed.fingerprint.cases if case.case in settings.validation_cases]
-        with explaining_gpu_faults(_TO_FINISH_ON_A_CPU):
-            level_reference(task, cases, team.device)
-        state.best_weights = {name: value.cpu() for name, value in task.network.state_dict().items()}
     return state
 
 
@@ -227,7 +218,8 @@ def _finish(
         write_json(finished.log_path, state.log)
         draw_learning_curves(finished.curves_path, state.log, state.settings.description)
         state.release()
-        write_json(finished.validation_path, validate(finished, cases, arrays, choose_settings(str(device))))
+        validation = validate(finished, cases, arrays, choose_settings(str(device)), level=True)
+        write_json(finished.validation_path, validation)
 
 
 @explaining_gpu_faults("Add -device cpu.")

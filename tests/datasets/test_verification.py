@@ -11,6 +11,7 @@ from amyfp.datasets.fingerprint import take_fingerprint
 from amyfp.datasets.locations import find_dataset
 from amyfp.datasets.raw import DatasetError, open_dataset
 from amyfp.io.images import write_image
+from tests.support.heads import pib_scan
 from tests.support.toy import AFFINE, toy_case, write_toy_dataset
 
 
@@ -119,7 +120,7 @@ def test_a_dataset_is_found_by_number_or_name(roots):
 
 
 def test_a_z_scored_scan_of_a_tracer_is_listed(roots):
-    folder, (image, _) = write_toy_dataset(roots, centiloids=True), toy_case(0)
+    folder, image = write_toy_dataset(roots, labelled=False, centiloids=True), pib_scan()
     write_image(folder / "imagesTr/toy0_0000.nii.gz", image.with_data(image.data - image.data.mean()))
     cases = take_fingerprint(open_dataset(folder), 1).cases
     assert [case.case for case in cases if "z-scored" in " ".join(case.doubts)] == ["toy0"]

@@ -1,0 +1,73 @@
+import math
+import shutil
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from amyfp.datasets.preprocessed import PreparedCase
+from amyfp.inference.levelling import shift_reference, unbiasing_shift
+from amyfp.inference.settings import choose_settings
+from amyfp.inference.validation import validate
+from amyfp.models.folder import FoldFolder, open_model
+from amyfp.schemas.fingerprint import CaseFingerprint
+from amyfp.schemas.model import ValidatedCase
+from amyfp.workflows import train
+from tests.support.heads import pib_scan, true_maps
+from tests.support.toy import plan_thin_networks, write_toy_dataset
+
+
+def subjects(biases, effect=0.02):
+    return [
+        (ValidatedCase.model_construct(subject=f"s{n}", suvr=math.exp(bias), reference_suvr=1), effect)
+        for n, bias in enumerate(biases)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("results", "shift"),
+    [
+        (subjects([-0.01] * 10), 0.5),
+        (subjects([0.01] * 10), -0.5),
+        (subjects([-0.2] * 10), 1),
+        (subjects([-0.025, 0.005] * 5), 0.375),  # A bias of twice its standard error: three quarters of it go.
+        (subjects([-0.05, 0.04] * 5), 0),
+        (subjects([-0.01] * 9) * 3, 0),
+        (subjects([-0.01] * 10, effect=0), 0),
+    ],
+)
+def test_only_a_bias_that_is_sure_is_removed(results, shift):
+    assert unbiasing_shift(results) == pytest.approx(shift)
+
+
+def test_levelling_stores_weights_that_give_the_results_that_it_reports(tmp_path, monkeypatch):
+    for module in ("levelling", "validation"):
+        monkeypatch.setattr(f"amyfp.inference.{module}.LEAST_SUBJECTS", 2)
+    fold = FoldFolder(shutil.copytree(open_model().unet[0].path, tmp_path / "fold_0"))
+    arrays = SimpleNamespace(load=lambda _: PreparedCase(pib_scan(), None, true_maps()[1].astype(np.uint8)))
+    facts = {"tracer": "pib", "centiloid": None, "group": None}
+    cases = [CaseFingerprint.model_construct(case=name, subject=name, **facts) for name in "ab"]
+
+    def first(count, **options):
+        return validate(fold, cases[:count], arrays, choose_settings("cpu", mirror=False), **options).cases[0]
+
+    shift_reference(fold, -1.5)
+    before, reported, after = first(1), first(2, level=True), first(1)
+    truth = before.reference_suvr
+    assert abs(after.suvr - truth) < max(abs(before.suvr - truth) - 0.008 * truth, 0.002)
+    assert reported.suvr == pytest.approx(after.suvr, rel=0.002)
+    assert reported.centiloid == pytest.approx(after.centiloid, abs=0.4)
+
+
+def test_training_levels_and_validating_again_does_not(roots, monkeypatch):
+    def spy(*arguments, level=False):
+        asked.append(level)
+        return validate(*arguments, level=level)
+
+    asked = []
+    monkeypatch.setattr(train, "validate", spy)
+    write_toy_dataset(roots)
+    plan_thin_networks(roots)
+    train.train(2, "unet", steps=2)
+    train.validate_again(2, "unet")
+    assert asked == [True, False]
