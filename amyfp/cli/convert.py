@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from amyfp.cli import command
+from amyfp.core.counting import counted
 from amyfp.core.errors import AmyfpError
 
 _CASES_SHOWN = 20
@@ -66,9 +67,10 @@ def _convert(arguments: Namespace) -> int:
         print(f"{one.row.case}: {one.status}. {one.message}")
     count = Counter(one.status for one in done.outcomes)
     imported = [one for one in done.outcomes if one.imported]
+    subjects = len({one.row.subject for one in imported})
     centiloids = sum(one.row.centiloid is not None for one in imported)
     print(
-        f"Wrote {len(imported)} case(s) of {len({one.row.subject for one in imported})} subject(s) to {done.folder}\n"
+        f"Wrote {counted(len(imported), 'case')} of {counted(subjects, 'subject')} to {done.folder}\n"
         f"  {sum(one.has_labels for one in imported)} with labels, "
         f"{centiloids} with a Centiloid{f' ({done.centiloid_kind})' * (centiloids > 0)}\n"
         f"  {count['review']} to review: see {IMPORTED_TABLE}, and look through overlays/\n"

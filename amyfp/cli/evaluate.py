@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from amyfp.cli import command
+from amyfp.core.counting import scans_of_people
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -57,9 +58,9 @@ def _evaluate(arguments: Namespace) -> None:
     for column, scores in evaluation.centiloids.items():
         found = scores.overall
         print(
-            f"{column}, on {found.scans} scans of {found.people} people: MAE {with_interval(found.mae_cl, 1)} CL, "
+            f"{column}, on {scans_of_people(found.scans, found.people)}: MAE {with_interval(found.mae_cl, 1)} CL, "
             f"slope {with_interval(found.slope, 2)}, R2 {with_interval(found.r2, 3)}"
         )
     if dice := evaluation.regions.mean_dice:
-        print(f"Mean Dice, on {dice.scans} scans of {dice.people} people: {with_interval(dice, 3)}")
+        print(f"Mean Dice, on {scans_of_people(dice.scans, dice.people)}: {with_interval(dice, 3)}")
     print(f"Wrote {Path(arguments.output) / PAGE}")

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from amyfp.core.counting import counted
+
 if TYPE_CHECKING:
     from amyfp.schemas.results import CaseResult
 
@@ -25,6 +27,6 @@ def print_results(results: Sequence["CaseResult"], output: Path | str) -> None:
         print(f"... and {len(results) - len(shown)} more")
     counts = Counter(result.status for result in results)
     print(
-        f"{len(results)} scan{'s' * (len(results) != 1)}: {counts['ok']} ok, {counts['review']} to review, "
+        f"{counted(len(results), 'scan')}: {counts['ok']} ok, {counts['review']} to review, "
         f"{counts['failed']} failed. Look at {Path(output) / 'index.html'}; the table is results.csv beside it."
     )

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from amyfp.cli import command
 from amyfp.cli.processes import as_leader_of
+from amyfp.core.counting import scans_of_people
 from amyfp.core.errors import AmyfpError
 
 if TYPE_CHECKING:
@@ -78,8 +79,8 @@ def _print_validation(folder: "FoldFolder") -> None:
     from amyfp.models.summary import summarise_validation
 
     summary = summarise_validation([folder])
-    kind = "simulated " if folder.description.dataset.simulated else ""
-    print(f"\nValidation, on {summary.scans} {kind}scans of {summary.people} subjects:")
+    kind = "simulated" if folder.description.dataset.simulated else ""
+    print(f"\nValidation, on {scans_of_people(summary.scans, summary.people, kind)}:")
     if summary.mean_dice is not None:
         print(f"  mean Dice {summary.mean_dice:.3f}")
     if summary.mean_error_cl is not None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from amyfp.core.counting import counted
 from amyfp.core.errors import AmyfpError
 from amyfp.io.cases import CaseRow, read_cases, without_summaries
 from amyfp.scans.sources import ScanSource, Skipped
@@ -66,7 +67,7 @@ def with_cases_table(study: Study, path: Path, kind: CentiloidKind | None) -> St
     stated = {row.case: {key: value for key, value in vars(row).items() if value is not None} for row in rows}
     if strangers := sorted(stated.keys() - cases):
         raise AmyfpError(
-            f"{path} has {len(strangers)} case(s) with no scan: {', '.join(strangers[:5])}. Remove them, or spell "
+            f"{path} has {counted(len(strangers), 'case')} with no scan: {', '.join(strangers[:5])}. Remove them, or spell "
             f"them as the study's are, such as {study.entries[0].row.case}."
         )
     kind = stated_kind(path, rows, kind) or study.centiloid_kind

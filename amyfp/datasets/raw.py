@@ -9,6 +9,7 @@ from typing import Literal
 
 import numpy as np
 
+from amyfp.core.counting import counted
 from amyfp.core.errors import AmyfpError, ScanError
 from amyfp.core.image import Image
 from amyfp.core.spelling import near_misses
@@ -39,7 +40,7 @@ class Problem:
 class DatasetError(AmyfpError):
     def __init__(self, folder: Path, problems: Iterable[Problem]) -> None:
         self.problems = sorted(set(problems))
-        heading = f"{folder.name} has {len(self.problems)} problem{'s' * (len(self.problems) > 1)}:"
+        heading = f"{folder.name} has {counted(len(self.problems), 'problem')}:"
         super().__init__("\n".join([heading, *(f"  {problem.case}: {problem.text}" for problem in self.problems)]))
 
 

@@ -1,13 +1,13 @@
 """What must be said with any figure: whose data it is, and what is not in it."""
 
+from amyfp.core.counting import scans_of_people
 from amyfp.schemas.evaluation import Estimate, Evaluation, Sample, SampleEstimate
 
 _KINDS = {True: "Simulated data", False: "Real data", None: "Data not stated to be real or simulated"}
 
 
 def provenance(evaluation: Evaluation, sample: Sample | SampleEstimate) -> str:
-    scans, people = "scan" if sample.scans == 1 else "scans", "person" if sample.people == 1 else "people"
-    return f"{_KINDS[evaluation.source.simulated]}: {sample.scans} {scans} of {sample.people} {people}."
+    return f"{_KINDS[evaluation.source.simulated]}: {scans_of_people(sample.scans, sample.people)}."
 
 
 def caveats(evaluation: Evaluation) -> list[str]:

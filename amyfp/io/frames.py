@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from amyfp.core.counting import counted
 from amyfp.core.errors import ScanError
 from amyfp.core.image import Image
 
@@ -51,7 +52,7 @@ class Frames:
 
 def check_size(name: str, shape: Sequence[int], frame_count: int) -> None:
     """Refuse an image from its header alone, before any memory is set aside for it."""
-    size = f"{' x '.join(map(str, shape))} voxels in {frame_count} frame(s)"
+    size = f"{' x '.join(map(str, shape))} voxels in {counted(frame_count, 'frame')}"
     if min(*shape, frame_count) < 1:
         raise damaged(name, f"its header gives {size}")
     voxels = math.prod(map(int, shape))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from amyfp.core.counting import counted
 from amyfp.models.folder import FoldFolder, Model
 from amyfp.models.summary import summarise_validation
 from amyfp.quantification.centiloid import NEGATIVE_BELOW, POSITIVE_ABOVE
@@ -30,9 +31,9 @@ def crossed_edges(result: CaseResult) -> str:
 
 def _about(title: str, folds: Sequence[FoldFolder]) -> str:
     description, summary = folds[0].description, summarise_validation(folds)
+    kind = "simulated scan" if description.dataset.simulated else "real scan"
     return (
         f"{title}: trained on {description.dataset_name} ({', '.join(description.tracers) or 'tracers not stated'}), "
-        f"and validated on {summary.scans} {'simulated' if description.dataset.simulated else 'real'} scans of "
-        f"{summary.people} other people"
+        f"and validated on {counted(summary.scans, kind)} of {counted(summary.people, 'other person', 'other people')}"
         + ("." if summary.mean_error_cl is None else f", with a mean error of {summary.mean_error_cl:.1f} CL.")
     )

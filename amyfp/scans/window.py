@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from amyfp.core.counting import counted
 from amyfp.core.errors import ScanError
 from amyfp.core.image import Array
 from amyfp.io.frames import Facts, Timing
@@ -90,9 +91,8 @@ def _overlap(timing: Timing) -> bool:
 def _fault(timing: Timing, count: int) -> str | None:
     """Why the timing cannot be this image's."""
     if not len(timing.starts_s) == len(timing.durations_s) == count:
-        return (
-            f"it gives {len(timing.starts_s)} start(s) and {len(timing.durations_s)} duration(s) for {count} frame(s)"
-        )
+        given = f"{counted(len(timing.starts_s), 'start')} and {counted(len(timing.durations_s), 'duration')}"
+        return f"it gives {given} for {counted(count, 'frame')}"
     if min(timing.durations_s) < 0 or (count > 1 and min(timing.durations_s) == 0):
         return "a frame has no duration"
     if _overlap(timing):

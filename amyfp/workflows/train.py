@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 
+from amyfp.core.counting import scans_of_people
 from amyfp.core.errors import AmyfpError
 from amyfp.core.heap import share_one_heap
 from amyfp.core.parallel import default_workers
@@ -183,11 +184,10 @@ def _fit(
         state.restore(folder.checkpoint_path)
     if team.leads:
         logger.info(
-            "%s the %s on %d cases of %d subjects, on %s.",
+            "%s the %s on %s, on %s.",
             f"From step {state.log.steps}, going on with" if resuming else "Training",
             description.network,
-            description.training_cases,
-            description.training_subjects,
+            scans_of_people(description.training_cases, description.training_subjects),
             team.device if team.size == 1 else f"{team.size} processes",
         )
 
