@@ -27,6 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     networks.add_argument(
         "-step_size", type=command.positive_number, default=0.5, help="of a sliding window, in patches (default: 0.5)"
     )
+    networks.add_argument("--fine_labels", action="store_true", help="slightly better labels, in twice the time")
     networks.add_argument("--float32", action="store_true", help="even where 16 bits are faster")
 
     runs = parser.add_argument_group("earlier and parallel runs")

@@ -67,8 +67,8 @@ def with_cases_table(study: Study, path: Path, kind: CentiloidKind | None) -> St
     stated = {row.case: {key: value for key, value in vars(row).items() if value is not None} for row in rows}
     if strangers := sorted(stated.keys() - cases):
         raise AmyfpError(
-            f"{path} has {counted(len(strangers), 'case')} with no scan: {', '.join(strangers[:5])}. Remove them, or spell "
-            f"them as the study's are, such as {study.entries[0].row.case}."
+            f"{path} has {counted(len(strangers), 'case')} with no scan: {', '.join(strangers[:5])}. Remove "
+            f"them, or spell them as the study's are, such as {study.entries[0].row.case}."
         )
     kind = stated_kind(path, rows, kind) or study.centiloid_kind
     dropped: dict[str, Any] = {} if kind == study.centiloid_kind else {"centiloid": None}

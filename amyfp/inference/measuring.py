@@ -1,5 +1,6 @@
 """Taking a segmentation back onto the scan's own grid, and measuring there."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
@@ -63,9 +64,12 @@ class Measurement:
         return mean_cortical_suvr(self.regions)
 
 
-def measure(placement: Placement, found: Segmentation, scheme: LabelScheme) -> Measurement:
+def measure(
+    placement: Placement, found: Segmentation, scheme: LabelScheme, further: Sequence[Segmentation] = ()
+) -> Measurement:
+    """`further` views have a say in the labels alone, so the Centiloid by the VOIs stays as it was validated."""
     scan = placement.scan
-    labels = _labels_on(scan, found, scheme)
+    labels = _labels_on(scan, [found, *further], scheme)
     measured = _measure(scan, labels, found, scheme)
     low, high = (np.float32(limit * placement.level) for limit in INPUT_RANGE)
     if not ((scan.data < low) | (scan.data > high)).any():
@@ -96,14 +100,16 @@ def _measure(scan: Image, labels: Image | None, found: Segmentation, scheme: Lab
     return replace(measured, vois=vois, regions=regions | measured.regions)
 
 
-def _labels_on(scan: Image, found: Segmentation, scheme: LabelScheme) -> Image | None:
-    if found.labels is None or found.confidence is None:
+def _labels_on(scan: Image, views: Sequence[Segmentation], scheme: LabelScheme) -> Image | None:
+    if views[0].labels is None:
         return None
     labels = scan.with_data(np.zeros(scan.shape, np.int16))
-    box, part = _part_over(scan, found.labels > 0, found.affine)
-    voted = resample_labels(
-        torch.from_numpy(found.labels), torch.from_numpy(found.confidence), found.affine, part.shape, part.affine
+    box, part = _part_over(scan, views[0].labels > 0, views[0].affine)
+    maps, confidence = (
+        torch.stack([torch.as_tensor(each) for each in arrays])
+        for arrays in ([view.labels for view in views], [view.confidence for view in views])
     )
+    voted = resample_labels(maps, confidence, [view.affine for view in views], part.shape, part.affine)
     labels.data[box] = without_islands(voted.numpy(), scheme, scan.voxel_ml)
     return labels
 

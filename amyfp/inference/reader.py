@@ -117,7 +117,8 @@ class Reader:
     def _measure(self, placement: Placement) -> Measurement:
         if self.segmenter is None:
             return Measurement()
-        return measure(placement, self.segmenter.segment(placement), self.segmenter.scheme)
+        found, further = self.segmenter.segment(placement), self.segmenter.further_views(placement)
+        return measure(placement, found, self.segmenter.scheme, further)
 
     def _numbers(self, tracer: Tracer | None, placement: Placement, found: Measurement) -> Numbers:
         if tracer is None:

@@ -1,14 +1,14 @@
 """Running a model's U-Nets: every fold, the mirror image, and a sliding window where the plan has patches."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from amyfp.core.image import Array, transform
+from amyfp.core.image import Array, affine_from, transform
 from amyfp.datasets.labels import LabelScheme
 from amyfp.inference.placement import Placement
 from amyfp.inference.settings import Settings
@@ -26,6 +26,8 @@ _LOGITS_AT_A_TIME = {"cpu": 2**19, "cuda": 2**26}
 _CELLS_IN_STEPS_OF = 128
 """oneDNN keeps a kernel for each size of product that it meets, so a new size for each scan would fill the memory."""
 _SURE_BACKGROUND = 0.9
+_FINE_SHIFTS = ((1, 1, 1), (1.5, 0.5, -0.5), (-0.5, -0.5, 0.5))
+"""In the plan's voxels. With the plain view, each axis is seen at four phases of a two-voxel cell."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,13 @@ class Segmenter:
             labels, confidence = self._anatomy(looks, total_weight) if self.outputs.classes else (None, None)
         voi_logits = self._vois(looks, total_weight) if self.outputs.vois else None
         return Segmentation(placement.affine(self.plan), image.cpu().numpy(), labels, confidence, voi_logits)
+
+    def further_views(self, placement: Placement) -> list[Segmentation]:
+        """For fine labels. A network errs differently as the brain moves within its cells, so a vote errs less."""
+        if not (self.settings.fine_labels and self.outputs.classes) or self.plan.published:
+            return []
+        shifts = (affine_from(np.eye(3), np.multiply(shift, self.plan.spacing_mm)) for shift in _FINE_SHIFTS)
+        return [self.segment(replace(placement, pose=placement.pose @ shift)) for shift in shifts]
 
     def _look(self, network: AnyUNet, image: Tensor, start: Array, *, mirrored: bool) -> _Look:
         stop = start + self.patch

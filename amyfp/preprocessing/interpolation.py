@@ -26,25 +26,27 @@ def interpolate(volume: Tensor, voxels: Tensor, interpolation: Interpolation, pa
     return torch.cat([method(rimmed, part) for part in _in_rimmed(voxels, volume.shape[1:], padding)], 1)
 
 
-def vote(labels: Tensor, confidence: Tensor, voxels: Tensor) -> Tensor:
-    """At each point, the label that the eight voxels around it favour, by how near and how sure each is.
+def vote(labels: Tensor, confidence: Tensor, voxels: Sequence[Tensor]) -> Tensor:
+    """At each point, the label that the eight voxels around it in each map favour, by how near and how sure each is.
 
-    The nearest voxel's label would put every edge up to half a voxel off. Beyond the volume, the label is 0.
+    The maps are (map, x, y, z), and `voxels` has the points' indices in each. The nearest voxel's label would put every
+    edge up to half a voxel off. Beyond a map, the label is 0.
     """
     rimmed, sure = functional.pad(labels, _RIM).contiguous(), functional.pad(confidence, _RIM, value=1).flatten()
-    corners = torch.cartesian_prod(*[torch.arange(2, device=voxels.device)] * 3)
-    offsets = _flat_index(rimmed, corners.T)[:, None]
+    corners = torch.cartesian_prod(*[torch.arange(2, device=labels.device)] * 3)
+    offsets = torch.stack([_flat_index(rimmed, corners.T) + each * rimmed.stride(0) for each in range(len(labels))])
 
     def winners(part: Tensor) -> Tensor:
-        index = _flat_index(rimmed, part) + offsets
+        index = (_flat_index(rimmed, part)[:, None] + offsets[..., None]).flatten(0, 1)
         around = rimmed.flatten().index_select(0, index.flatten()).view(index.shape)
         (mixed,) = (around != around[0]).any(0).nonzero(as_tuple=True)
-        rivals, shares = around[:, mixed], part[:, mixed].frac()
-        weights = sure[index[:, mixed]] * (1 - corners[..., None] - shares).abs().prod(1)
+        rivals, shares = around[:, mixed], part[:, :, None, mixed].frac()
+        weights = sure[index[:, mixed]] * (1 - corners.T[:, None, :, None] - shares).abs().prod(0).flatten(0, 1)
         support = torch.stack([((rivals == rival) * weights).sum(0) for rival in rivals])
         return around[0].index_put((mixed,), rivals.gather(0, support.max(0, keepdim=True).indices)[0])
 
-    return torch.cat([winners(part) for part in _in_rimmed(voxels, labels.shape, "zeros")])
+    parts = zip(*(_in_rimmed(own, labels.shape[1:], "zeros") for own in voxels), strict=True)
+    return torch.cat([winners(torch.stack(part, 1)) for part in parts])
 
 
 def _in_rimmed(voxels: Tensor, shape: Sequence[int], padding: Padding) -> Iterator[Tensor]:

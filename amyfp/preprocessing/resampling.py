@@ -60,10 +60,11 @@ def resample(
 
 
 def resample_labels(
-    labels: Tensor, confidence: Tensor, affine: Array, shape: Sequence[int], target_affine: Array
+    labels: Tensor, confidence: Tensor, affines: Sequence[Array], shape: Sequence[int], target_affine: Array
 ) -> Tensor:
-    """Predicted labels (x, y, z) on another grid, with their edges placed to a part of a voxel."""
-    return vote(labels, confidence, _grid_voxels(affine, shape, target_affine, labels.device)).view(*shape)
+    """Maps of predicted labels (map, x, y, z) as one on another grid, with its edges placed to a part of a voxel."""
+    voxels = [_grid_voxels(affine, shape, target_affine, labels.device) for affine in affines]
+    return vote(labels, confidence, voxels).view(*shape)
 
 
 def upsample(volume: Tensor, shape: Sequence[int]) -> Tensor:

@@ -105,6 +105,7 @@ class RunOptions(Schema):
     mirror: bool
     step_size: float
     float32: bool
+    fine_labels: bool = False
     explain: bool = False
     save_suvr: bool = False
 

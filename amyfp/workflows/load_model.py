@@ -146,9 +146,10 @@ def load_model(
     mirror: bool = True,
     step_size: float = 0.5,
     float32: bool = False,
+    fine_labels: bool = False,
 ) -> LoadedModel:
     """The built-in model, or the folder or archive `model`, or the model trained on `dataset`."""
-    settings = choose_settings(device, mirror=mirror, step_size=step_size, float32=float32)
+    settings = choose_settings(device, mirror=mirror, step_size=step_size, float32=float32, fine_labels=fine_labels)
     return LoadedModel(Reader(choose_model(model, dataset, plans_name, folds), settings))
 
 

@@ -51,6 +51,7 @@ def predict(
     mirror: bool = True,
     step_size: float = 0.5,
     float32: bool = False,
+    fine_labels: bool = False,
     explain: bool = False,
     save_suvr: bool = False,
     workers: int | None = None,
@@ -69,7 +70,7 @@ def predict(
     if resume and overwrite:
         raise AmyfpError("A run is either continued or overwritten, not both.")
     share_one_heap()
-    settings = choose_settings(device, mirror=mirror, step_size=step_size, float32=float32)
+    settings = choose_settings(device, mirror=mirror, step_size=step_size, float32=float32, fine_labels=fine_labels)
     opened = choose_model(model, dataset, plans_name, folds)
     reader, report = Reader(opened, settings), Report(opened)
     if explain:
@@ -88,6 +89,7 @@ def predict(
         mirror=mirror,
         step_size=step_size,
         float32=float32,
+        fine_labels=fine_labels,
         explain=explain,
         save_suvr=save_suvr,
     )

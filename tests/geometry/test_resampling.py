@@ -107,12 +107,16 @@ def test_interpolation_agrees_with_scipy_inside_and_far_outside(interpolation, o
     assert (np.abs(found - wanted) > 1e-5).mean() < 1e-4  # a point midway between voxels may go to either
 
 
-def test_the_vote_is_the_label_with_the_most_interpolated_confidence():
-    rng = np.random.default_rng(1)
-    labels, confidence = rng.integers(0, 4, (5, 6, 4), np.int16), rng.uniform(0.3, 1, (5, 6, 4)).astype(np.float32)
-    voxels = rng.uniform(-2, 7, (3, 2000)).astype(np.float32)
+@pytest.mark.parametrize("maps", [1, 3])
+def test_the_vote_is_the_label_with_the_most_interpolated_confidence(maps):
+    rng, shape = np.random.default_rng(1), (maps, 5, 6, 4)
+    labels, confidence = rng.integers(0, 4, shape, np.int16), rng.uniform(0.3, 1, shape).astype(np.float32)
+    voxels = rng.uniform(-2, 7, (maps, 3, 2000)).astype(np.float32)
     support = [
-        ndimage.map_coordinates(confidence * (labels == value), voxels, order=1, mode="grid-constant", cval=value == 0)
+        sum(
+            ndimage.map_coordinates(own, points, order=1, mode="grid-constant", cval=value == 0)
+            for own, points in zip(confidence * (labels == value), voxels, strict=True)
+        )
         for value in range(4)
     ]
     assert vote(*map(torch.from_numpy, (labels, confidence, voxels))).tolist() == np.argmax(support, 0).tolist()

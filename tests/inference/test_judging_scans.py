@@ -66,6 +66,13 @@ def test_a_clean_scan_is_ok_and_right(clean):
         assert (clean.labels.data[truth == value] == value).mean() > 0.6
 
 
+def test_fine_labels_are_nearer_the_truth_and_leave_the_centiloid_alone(clean):
+    fine = Reader(open_model(), choose_settings(fine_labels=True)).read("fine", Scan(pib_scan(), PIB))
+    truth = true_maps()[0]
+    assert (fine.labels.data != truth).sum() < (clean.labels.data != truth).sum()
+    assert (fine.result.status, fine.result.centiloid) == ("ok", clean.result.centiloid)
+
+
 @pytest.mark.parametrize("name", SAME)
 def test_the_same_head_gives_the_same_value(reader, clean, name):
     result = reader.read(name, Scan(SAME[name](), PIB)).result
