@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import ndimage
 
 from amyfp.core.image import Array, Image, transform
 from amyfp.preprocessing.binning import binned, binning_factors
@@ -17,12 +18,27 @@ _AIR_SHARE = 0.1
 _LEAST_VIEW_ML = 2000.0
 """A smaller image is not of a person's whole brain, and may hold no block of air."""
 _MORE_THAN_A_HEAD_ML, _FLAT = 4500.0, 0.01
-_MOST_SATURATED_ML, _BRAIN_RADIUS_MM = 10.0, 90.0
+_HALF_A_HEAD_MM = 110.0
+_DIM, _LEAST_TAIL = 0.06, 2.0
+"""In a typical simulated scan, ten times as much is under this share of the brain's uptake as in the next such band."""
+_EMPTY_SHARE = 1 / 3
+_MASK_EDGE_ML = 110.0
+"""Resampling the edge of a brain's mask leaves less than this in those two bands."""
+_MOST_SATURATED_ML, _PEAK_ML, _PLATEAU = 10.0, 2.0, 0.005
+"""The brightest 10 mL of a simulated scan span over 2% of their value, even when it is smoothed."""
 
 
 def judge_intensities(scan: Image, coarse: Image, centre_mm: Array, level: float) -> Verdict:
     """`coarse` is the scan's overview. `centre_mm` and `level` are its brain's place and typical uptake."""
-    return sum([*_zero(coarse, level), *_saturation(scan, centre_mm)], Verdict())
+    head = _around(scan, centre_mm)
+    head = head[np.isfinite(head)] / np.float32(level)
+    zero = [*_zero(coarse, level)] or _cut_at_zero(head, scan.voxel_ml, _around(coarse, centre_mm) / level)
+    return sum([*zero, *_saturation(head, scan.voxel_ml)], Verdict())
+
+
+def _around(image: Image, centre_mm: Array) -> Array:
+    centre, reach = transform(np.linalg.inv(image.affine), centre_mm), _HALF_A_HEAD_MM / image.spacing_mm
+    return image.cropped(centre - reach, centre + reach).data
 
 
 def _zero(coarse: Image, level: float) -> Iterator[Verdict]:
@@ -53,12 +69,27 @@ def _shifted(air: float) -> str:
     )
 
 
-def _saturation(scan: Image, centre_mm: Array) -> Iterator[Verdict]:
-    """A bladder or a liver may be clipped without harm."""
-    brightest_mm = transform(scan.affine, np.argwhere(scan.data == np.nanmax(scan.data)))
-    saturated_ml = np.count_nonzero(np.linalg.norm(brightest_mm - centre_mm, axis=1) < _BRAIN_RADIUS_MM) * scan.voxel_ml
+def _cut_at_zero(head: Array, voxel_ml: float, coarse: Array) -> Iterator[Verdict]:
+    """A scanner's blur fades into the air, and a mask jumps to zero. A lowered scan runs straight into it."""
+    tail_ml, slope_ml = np.diff([np.count_nonzero(head <= band * _DIM) for band in range(3)]) * voxel_ml
+    if tail_ml + slope_ml < _MASK_EDGE_ML or not slope_ml / _LEAST_TAIL < tail_ml < slope_ml * _LEAST_TAIL:
+        return
+    # Noisy air that was cut at zero fills both bands too, but is seldom zero for a whole block.
+    body = ndimage.binary_dilation(coarse > 2 * _DIM)
+    beside = coarse[ndimage.binary_dilation(body) & ~body]
+    if np.count_nonzero(beside == 0) > _EMPTY_SHARE * beside.size:
+        yield doubt(
+            "The head's edge runs straight down to zero, without a scanner's blur. If a background was subtracted, the "
+            "scan's ratios are wrong: use it as it was reconstructed."
+        )
+
+
+def _saturation(head: Array, voxel_ml: float) -> Iterator[Verdict]:
+    """Clipping leaves a plateau, which resampling only roughens. A bladder or a liver may be clipped without harm."""
+    peak = np.quantile(head, 1 - min(1, _PEAK_ML / (head.size * voxel_ml))) if head.size else 0
+    saturated_ml = np.count_nonzero(head >= peak * (1 - _PLATEAU)) * voxel_ml
     if saturated_ml > _MOST_SATURATED_ML:
         yield doubt(
-            f"{saturated_ml:.0f} mL of the head has the image's greatest value, so brighter uptake was cut off. Use "
-            "the scan as it was reconstructed."
+            f"The brightest {saturated_ml:.0f} mL of the head have one value, so brighter uptake was cut off. Use the "
+            "scan as it was reconstructed."
         )

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from nibabel.orientations import apply_orientation, inv_ornt_aff
+from scipy import ndimage
 
 from amyfp.core.image import Image, affine_from, transform
 from amyfp.inference.reader import Reader
@@ -33,6 +34,10 @@ def changed(change):
     return Image(np.asarray(change(scan.data), np.float32), scan.affine)
 
 
+def resampled(data):
+    return ndimage.shift(data, (0.4, 0.3, 0.45), order=1)
+
+
 def with_body(*, arms):
     """A neck, a torso and a bright liver below the head, and perhaps arms raised above it."""
     data = np.pad(pib_scan().data, ((24, 24), (0, 0), (150, 70 * arms)))
@@ -51,6 +56,8 @@ SAME = {
     "head thrown back": lambda: pib_scan(pitch_deg=-35),
     "far origin, tiny units": lambda: Image(pib_scan().data * 1e-9, affine_from(np.eye(3), (400, -900, 1500)) @ AFFINE),
     "NaN outside the head": lambda: changed(lambda data: np.where(data < 0.02, np.nan, data)),
+    "air set to zero": lambda: changed(lambda data: np.where(data < 0.1, 0, data)),
+    "noise cut at zero": lambda: changed(lambda data: (data + np.random.default_rng(0).normal(0, 0.05, SHAPE)).clip(0)),
     "noise below zero": lambda: changed(lambda data: data + np.random.default_rng(0).normal(0, 0.15, SHAPE)),
     "hot spot by the ear": lambda: changed(lambda data: data + 300 * (np.sqrt((X - 95) ** 2 + Y**2 + Z**2) < 6)),
     "torso in view": lambda: with_body(arms=False),
@@ -188,8 +195,17 @@ def test_a_doubtful_scan_has_numbers_but_no_category(reader, name):
         (lambda data: np.where(data < 0.05, 0, data) - 0.04, "shifted"),
         (lambda data: np.where(np.abs(X) + np.abs(Y) > 200, np.nan, data + 0.6), "shifted"),
         (lambda data: data.clip(max=np.percentile(data, 98)), "cut off"),
+        (lambda data: resampled(data.clip(max=np.percentile(data, 97))), "cut off"),
+        (lambda data: (data - data.mean()).clip(0), "subtracted"),
     ],
-    ids=["raised a little", "lowered a little from exact zeros", "raised, with empty corners", "saturated"],
+    ids=[
+        "raised a little",
+        "lowered a little from exact zeros",
+        "raised, with empty corners",
+        "saturated",
+        "saturated and resampled",
+        "lowered and cut at zero",
+    ],
 )
 def test_values_that_are_not_in_proportion_to_activity_are_reviewed(reader, change, cause):
     result = reader.read("changed", Scan(changed(change), PIB)).result
