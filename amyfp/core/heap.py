@@ -3,7 +3,8 @@
 import ctypes
 import platform
 
-_M_ARENA_MAX = -8
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
+_LARGE_BLOCK_BYTES = 4 * 2**20
 
 
 def share_one_heap() -> None:
@@ -13,6 +14,15 @@ def share_one_heap() -> None:
     """
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
+def keep_large_blocks_off_the_heap() -> None:
+    """From now on, hand back each large block as it is freed. That makes the peak steady, and training a fifth slower.
+
+    On the heap they leave holes, by chance more in some steps than in others.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, _LARGE_BLOCK_BYTES)
 
 
 def return_free_memory() -> None:

@@ -15,10 +15,11 @@ from torch.nn import functional
 from amyfp.schemas.plans import NetworkPlan, Stage
 
 _POSITION_SCALE_MM = 60.0
+_ONEDNN_IS_FAST = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
 
 
-def activation(features: Tensor) -> Tensor:
-    return functional.leaky_relu(features, 0.1)
+def activation(features: Tensor, *, in_place: bool = False) -> Tensor:
+    return functional.leaky_relu(features, 0.1, in_place)
 
 
 def fold(volume: Tensor, stride: Sequence[int]) -> Tensor:
@@ -44,11 +45,15 @@ def enlarge(features: Tensor, stride: Sequence[int], like: Tensor) -> Tensor:
 
 class Convolution(nn.Conv3d):
     def forward(self, input: Tensor) -> Tensor:
-        if not (input.is_cpu and min(input.shape[2:]) < max(self.kernel_size)):
-            return super().forward(input)
-        # In bfloat16, oneDNN takes the weights' gradient from stray memory where the kernel is longer than its input.
-        with torch.autocast("cpu", enabled=False):
-            return super().forward(input.to(self.weight.dtype)).to(input.dtype)
+        if input.is_cpu and min(input.shape[2:]) < max(self.kernel_size):
+            # In bfloat16, oneDNN takes the weights' gradient from stray memory where a kernel is longer than its input.
+            with torch.autocast("cpu", enabled=False):
+                return super().forward(input.to(self.weight.dtype)).to(input.dtype)
+        if input.is_cpu and input.dtype == torch.float32 and _ONEDNN_IS_FAST and not torch.is_autocast_enabled("cpu"):
+            # For one small input, torch would choose a kernel that is three times slower and drops channels-last.
+            padding = [size // 2 for size in self.kernel_size]
+            return torch.mkldnn_convolution(input, self.weight, self.bias, padding, self.stride, self.dilation, 1)
+        return super().forward(input)
 
 
 def convolution(inputs: int, outputs: int, kernel: Sequence[int], stride: Sequence[int] = (1, 1, 1)) -> nn.Conv3d:
@@ -67,8 +72,8 @@ class ResidualBlock(nn.Module):
         nn.init.zeros_(self.second.weight)
 
     def forward(self, features: Tensor) -> Tensor:
-        change: Tensor = self.second(activation(self.first(activation(features))))
-        return features + change
+        change: Tensor = self.second(activation(self.first(activation(features)), in_place=True))
+        return change.add_(features)
 
 
 class Encoder(nn.Module):

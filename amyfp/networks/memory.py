@@ -15,7 +15,9 @@ from amyfp.schemas.fingerprint import Fingerprint
 from amyfp.schemas.plans import GB, Budget, NetworkPlan, Outputs
 
 _USABLE_SHARE = 0.8
-"""Of a budget. The rest is for the estimate's own error, and for a long run, which peaks above its first steps."""
+"""Of a budget. The rest is for the estimate's own error."""
+_TIGHT_SHARE = 0.6
+"""Of a budget. Above it there is no room for the heap's holes, which can add a third in a long run."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class _Allowances:
 
 
 _ALLOWANCES = {
-    "cpu": _Allowances(0.45, 1.28, 1.3, 24, 20, 95, 30, 27),  # from the peaks in tests/benchmarks/memory.py
+    "cpu": _Allowances(0.45, 1.28, 1.3, 24, 20, 95, 30, 10),  # from the peaks in tests/benchmarks/memory.py
     "cuda": _Allowances(0.7, 1.0, 4.0, 24, 120, 0, 0, 0),  # counted, and not measured
 }
 _ADAM_WEIGHT_BYTES = {"cpu": 16, "cuda": 0}
@@ -53,6 +55,9 @@ class Footprint:
 
     def gb(self, batch_size: int) -> float:
         return self.fixed_gb + batch_size * self.per_sample_gb
+
+    def is_tight(self, batch_size: int, budget_gb: float) -> bool:
+        return self.gb(batch_size) > _TIGHT_SHARE * budget_gb
 
     def least_budget_gb(self, batch_size: int) -> float:
         return math.ceil(100 * self.gb(batch_size) / _USABLE_SHARE) / 100

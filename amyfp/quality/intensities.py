@@ -21,7 +21,7 @@ _MORE_THAN_A_HEAD_ML, _FLAT = 4500.0, 0.01
 _HALF_A_HEAD_MM = 110.0
 _DIM, _LEAST_TAIL = 0.06, 2.0
 """In a typical simulated scan, ten times as much is under this share of the brain's uptake as in the next such band."""
-_EMPTY_SHARE = 1 / 3
+_DIM_STEPS, _EMPTY_SHARE = 12, 1 / 3
 _MASK_EDGE_ML = 110.0
 """Resampling the edge of a brain's mask leaves less than this in those two bands."""
 _MOST_SATURATED_ML, _PEAK_ML, _PLATEAU = 10.0, 2.0, 0.005
@@ -71,8 +71,10 @@ def _shifted(air: float) -> str:
 
 def _cut_at_zero(head: Array, voxel_ml: float, coarse: Array) -> Iterator[Verdict]:
     """A scanner's blur fades into the air, and a mask jumps to zero. A lowered scan runs straight into it."""
-    tail_ml, slope_ml = np.diff([np.count_nonzero(head <= band * _DIM) for band in range(3)]) * voxel_ml
-    if tail_ml + slope_ml < _MASK_EDGE_ML or not slope_ml / _LEAST_TAIL < tail_ml < slope_ml * _LEAST_TAIL:
+    steps_ml = np.histogram(head[head > 0], _DIM_STEPS, (0, 2 * _DIM))[0] * voxel_ml
+    tail_ml, slope_ml = steps_ml.reshape(2, -1).sum(1)
+    jumps = steps_ml.sum() < _MASK_EDGE_ML or steps_ml[0] < steps_ml.mean() / 2
+    if jumps or tail_ml > _LEAST_TAIL * slope_ml:
         return
     # Noisy air that was cut at zero fills both bands too, but is seldom zero for a whole block.
     body = ndimage.binary_dilation(coarse > 2 * _DIM)

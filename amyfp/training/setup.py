@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from amyfp.core.errors import AmyfpError
+from amyfp.core.heap import keep_large_blocks_off_the_heap
 from amyfp.core.version import VERSION
 from amyfp.datasets.labels import LabelScheme
 from amyfp.datasets.preprocessed import CaseArrays, PreprocessedDataset
@@ -98,8 +99,8 @@ def describe_network(
     )
 
 
-def check_can_train(description: NetworkDescription, budget: Budget, fingerprint: Fingerprint, team: Team) -> None:
-    """Plans may have been made on another machine, and know nothing of the number of processes."""
+def check_can_train(description: NetworkDescription, team: Team) -> None:
+    """Plans know nothing of the number of processes."""
     plan = description.plan
     if plan.batch_size < team.size:
         raise AmyfpError(
@@ -108,16 +109,22 @@ def check_can_train(description: NetworkDescription, budget: Budget, fingerprint
         )
     if team.size > 1 and plan.published and description.network == "regressor":
         raise AmyfpError("The published regressor normalises over its whole batch, so it is trained by one process.")
-    if budget.half_precision and budget.device == team.device.type and fast_dtype(team.device) == torch.float32:
-        plain = budget.model_copy(update={"half_precision": False})
-        share = math.ceil(plan.batch_size / team.size)
-        if (
-            needed_gb := training_footprint(plan, description.outputs, plain, fingerprint).gb(share)
-        ) > budget.memory_gb:
-            raise AmyfpError(
-                f"The plans count on bfloat16, which this processor lacks, so training would take {needed_gb:.2f} GB "
-                f"of their {budget.memory_gb:.3g}. Plan again on this machine."
-            )
+
+
+def keep_to_budget(description: NetworkDescription, budget: Budget, fingerprint: Fingerprint, team: Team) -> None:
+    """Refuse plans that do not fit in this device's precision, and trade speed for memory where they only just do."""
+    if budget.device != team.device.type:
+        return
+    here = budget.model_copy(update={"half_precision": fast_dtype(team.device) != torch.float32})
+    footprint = training_footprint(description.plan, description.outputs, here, fingerprint)
+    share = math.ceil(description.plan.batch_size / team.size)
+    if budget.half_precision and not here.half_precision and footprint.gb(share) > budget.memory_gb:
+        raise AmyfpError(
+            f"The plans count on bfloat16, which this processor lacks, so training would take "
+            f"{footprint.gb(share):.2f} GB of their {budget.memory_gb:.3g}. Plan again on this machine."
+        )
+    if team.device.type == "cpu" and footprint.is_tight(share, budget.memory_gb):
+        keep_large_blocks_off_the_heap()
 
 
 def make_task(description: NetworkDescription, dataset: PreprocessedDataset, arrays: CaseArrays) -> Task:

@@ -25,7 +25,7 @@ from amyfp.schemas.plans import DEFAULT_PLANS, NETWORK_NAMES, NetworkName, Netwo
 from amyfp.training.curves import draw_learning_curves
 from amyfp.training.loop import Trainer
 from amyfp.training.optimiser import make_optimisers
-from amyfp.training.setup import cases_digest, check_can_train, describe_network, fold_cases, make_task
+from amyfp.training.setup import cases_digest, check_can_train, describe_network, fold_cases, keep_to_budget, make_task
 from amyfp.training.state import RunSettings, TrainingState, read_settings
 from amyfp.training.team import Team, join_team
 from amyfp.workflows.plan_and_preprocess import refresh_arrays, refresh_fingerprint
@@ -95,7 +95,8 @@ def train(
             )
         arrays = _current_arrays(preprocessed, plans_name, plans, settings.description, team)
         started += time.monotonic() - preprocessing_began
-        check_can_train(settings.description, plans.budget, preprocessed.fingerprint, team)
+        check_can_train(settings.description, team)
+        keep_to_budget(settings.description, plans.budget, preprocessed.fingerprint, team)
         with explaining_gpu_faults(_to_save_memory(settings.description.plan)):
             state = _fit(folder, settings, preprocessed, arrays, team, start=start, resuming=resuming, started=started)
     if team.leads:

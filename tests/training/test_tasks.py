@@ -133,6 +133,20 @@ def test_the_regressor_is_drawn_to_the_vois_of_a_case_that_has_them(target_cells
     assert RegressionTask(network, None, {})(batch)["loss"].item() == pytest.approx(0.2 * straying, abs=1e-4)
 
 
+@pytest.mark.parametrize(("kernel", "stride"), [((3, 3, 3), (1, 1, 1)), ((3, 3, 1), (2, 2, 1)), ((1, 1, 1), (1, 1, 1))])
+def test_a_convolution_and_its_gradients_are_those_of_double_precision(kernel, stride):
+    torch.manual_seed(0)
+    layer, features = convolution(8, 16, kernel, stride), torch.randn(1, 7, 6, 5, 8).movedim(-1, 1).requires_grad_()
+    torch.nn.init.normal_(layer.bias)
+    padding = [size // 2 for size in kernel]
+    exact = torch.conv3d(features.double(), layer.weight.double(), layer.bias.double(), stride, padding).float()
+    found, wanted = (
+        (each, *torch.autograd.grad(each.square().sum(), (features, layer.weight, layer.bias)))
+        for each in (layer(features), exact)
+    )
+    torch.testing.assert_close(found, wanted, atol=1e-3, rtol=1e-4)
+
+
 @pytest.mark.parametrize(("size", "stride"), [((2, 2, 2), 1), ((2, 5, 3), 1), ((5, 3, 1), 2), ((3, 3, 3), 1)])
 def test_in_bfloat16_a_kernel_longer_than_its_input_gets_the_right_gradient(size, stride):
     torch.manual_seed(0)
