@@ -9,6 +9,7 @@ from amyfp.core.image import Image
 from amyfp.datasets.labels import LabelScheme
 from amyfp.quantification.overlap import dice_by_region
 from amyfp.quantification.suvr import CEREBELLAR_GREY, MCSUVR_COMPOSITES, mean_cortical_suvr, ratio, region_uptake
+from amyfp.quantification.unmeasured import without_unmeasured
 from amyfp.schemas.dataset import MAX_LABEL_VALUE
 
 _APART = MAX_LABEL_VALUE + 1
@@ -38,6 +39,7 @@ def compare_labels(
     dice = dice_by_region(moved, reference.data, shared, reference_as.ignore)
     of_classes = [dice[name] for name in reference_as.classes if name in dice]
 
+    scan = without_unmeasured(scan)
     true = region_uptake(scan, reference.data, reference_as.regions)
     said = region_uptake(scan, predicted.data, predicted_as.regions)
     # Scans come in any unit. One divisor for both sides removes it, and leaves only the composite's own error.

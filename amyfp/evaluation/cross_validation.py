@@ -10,7 +10,7 @@ from amyfp.schemas.evaluation import ScoredCase, Source
 
 _NO_BRAIN = "No brain was found, so the head was placed by its intensity."
 _NOTES = (
-    "Validation cases also steer training, so a test set that is kept apart is the better judge.",
+    "Validation cases also steer training, and a U-Net's bias is levelled on them, so a test set is the better judge.",
     "A scan's status says only whether its brain was found: prediction's other checks are not run.",
 )
 

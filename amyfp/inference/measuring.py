@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
 
 import numpy as np
 import torch
@@ -25,6 +24,7 @@ from amyfp.quantification.suvr import (
     region_uptake,
     weighted_mean,
 )
+from amyfp.quantification.unmeasured import without_unmeasured
 
 TARGET_VOI_NAME, REFERENCE_VOI_NAME, ERODED_WHITE_MATTER = "cortex_voi", "cerebellum_voi", "eroded_white_matter"
 
@@ -90,7 +90,7 @@ def _measure(scan: Image, labels: Image | None, found: Segmentation, scheme: Lab
         # Raised so that zero, which is what lies beyond the network's field, means outside.
         raised = on_field - _LEAST_VOI_LOGIT
         box, part = _part_over(scan, raised > 0, found.affine)
-        part = _measured(part)
+        part = without_unmeasured(part)
         logits = resample(torch.from_numpy(raised)[None], found.affine, part.shape, part.affine)[0].numpy()
         logits += _LEAST_VOI_LOGIT
         weights = voi_weights(torch.from_numpy(logits)).numpy() * (logits > _LEAST_VOI_LOGIT)
@@ -116,7 +116,7 @@ def _labels_on(scan: Image, views: Sequence[Segmentation], scheme: LabelScheme) 
 
 def _measure_labels(scan: Image, labels: Image, scheme: LabelScheme) -> Measurement:
     box, part = _part_over(scan, labels.data > 0, scan.affine)
-    part = _measured(part)
+    part = without_unmeasured(part)
     sums = label_sums(part, labels.data[box])
     regions = sums.uptake(scheme.regions)
     if values := scheme.regions.get(CEREBRAL_WHITE):
@@ -136,21 +136,3 @@ def _part_over(scan: Image, mask: Array, affine: Array) -> tuple[tuple[slice, ..
     start = np.floor(corners.min(0)).clip(0, np.subtract(scan.shape, 1)).astype(int)
     stop = (np.ceil(corners.max(0)) + 1).clip(start + 1, scan.shape).astype(int)
     return tuple(map(slice, start, stop)), scan.cropped(start, stop)
-
-
-def _measured(part: Image) -> Image:
-    return part.with_data(np.where(unmeasured(part.data), np.nan, part.data))
-
-
-def unmeasured(values: Array) -> Array:
-    """NaN, and the zeros that resampling and masking fill with. A lone zero is a noisy voxel, and counts."""
-    zero = np.ascontiguousarray(values == 0)
-    filled = np.ascontiguousarray(~np.isfinite(values))
-    for plane in ((0, 1), (0, 2), (1, 2)) if zero.any() else ():
-        # An opening with a square of 3 voxels, by shifted views, which is ten times faster than scipy's.
-        whole, spread = np.moveaxis(zero, plane, (0, 1)), np.moveaxis(filled, plane, (0, 1))
-        squares = [np.s_[i : i - 2 or None, j : j - 2 or None] for i in range(3) for j in range(3)]
-        empty = reduce(np.logical_and, (whole[square] for square in squares))
-        for square in squares:
-            spread[square] |= empty
-    return np.asarray(filled)

@@ -26,7 +26,7 @@ _LOGITS_AT_A_TIME = {"cpu": 2**19, "cuda": 2**26}
 _CELLS_IN_STEPS_OF = 128
 """oneDNN keeps a kernel for each size of product that it meets, so a new size for each scan would fill the memory."""
 _SURE_BACKGROUND = 0.9
-_FINE_SHIFTS = ((1, 1, 1), (1.5, 0.5, -0.5), (-0.5, -0.5, 0.5))
+_FINE_SHIFTS = ((1, 1, 1), (1.5, 0.5, -0.5), (0.5, -0.5, 0.5))
 """In the plan's voxels. With the plain view, each axis is seen at four phases of a two-voxel cell."""
 
 

@@ -13,7 +13,7 @@ from amyfp.datasets.labels import REFERENCE_VOI, TARGET_VOI, LabelScheme
 from amyfp.datasets.preprocessed import CaseArrays, PreparedCase
 from amyfp.inference.estimator import Estimator
 from amyfp.inference.inspector import Inspector
-from amyfp.inference.levelling import LEAST_SUBJECTS, effect_of_a_shift, shift_reference, unbiasing_shift
+from amyfp.inference.levelling import LEAST_SUBJECTS, Trial, effect_of_a_shift, shift_reference, unbiasing_shift
 from amyfp.inference.measuring import measure
 from amyfp.inference.placement import Placement
 from amyfp.inference.segmenter import Segmentation, Segmenter
@@ -23,6 +23,7 @@ from amyfp.networks.devices import map_on_shared_cores
 from amyfp.quality.limits import derive_limits
 from amyfp.quantification.centiloid import best_centiloid
 from amyfp.quantification.suvr import voi_suvr
+from amyfp.quantification.unmeasured import without_unmeasured
 from amyfp.schemas.fingerprint import CaseFingerprint
 from amyfp.schemas.model import ValidatedCase, Validation
 from amyfp.schemas.tracers import Tracer, find_tracer, with_known_tracers
@@ -39,7 +40,7 @@ def validate(
     tracers = with_known_tracers(fold.description.dataset.tracers)
     level = level and not fold.description.plan.published and len({case.subject for case in cases}) >= LEAST_SUBJECTS
 
-    def validated(case: CaseFingerprint) -> tuple[ValidatedCase, float]:
+    def validated(case: CaseFingerprint) -> Trial:
         prepared, tracer = arrays.load(case.case), find_tracer(case.tracer or "", tracers)
         inspection = inspector.inspect(prepared.head.with_data(prepared.head.data.astype(np.float32)))
         placement, effect = inspection.placement, 0.0
@@ -51,15 +52,15 @@ def validate(
             effect = effect_of_a_shift(placement, found, network.scheme, figures["suvr"]) if level else 0
         known = case.model_dump(include={"case", "subject", "tracer", "group"})
         known |= {"reference_centiloid": case.centiloid, "evidence": inspection.evidence}
-        return ValidatedCase(**known, **_rounded(figures)), effect
+        return Trial(ValidatedCase(**known, **_rounded(figures)), effect, refused=bool(inspection.verdict.failures))
 
     coming = map_on_shared_cores(validated, cases, scans_at_a_time([fold], settings))
-    results = list(track(coming, "Validating", len(cases)))
-    if not (shift := unbiasing_shift(results)):
-        return Validation(cases=tuple(case for case, _ in results))
+    trials = list(track(coming, "Validating", len(cases)))
+    if not (shift := unbiasing_shift(trials)):
+        return Validation(cases=tuple(trial.case for trial in trials))
     shift_reference(fold, shift)
     logger.info("The reference VOI's logits were shifted by %+.2f, to level the SUVR.", shift)
-    return Validation(cases=tuple(_rescaled(case, math.exp(shift * effect), tracers) for case, effect in results))
+    return Validation(cases=tuple(_rescaled(trial.case, math.exp(shift * trial.effect), tracers) for trial in trials))
 
 
 def _rescaled(case: ValidatedCase, factor: float, tracers: Sequence[Tracer]) -> ValidatedCase:
@@ -79,7 +80,8 @@ def _segmentation_figures(
     scan, found = placement.scan, measure(placement, segmentation, scheme)
     figures = {"centiloid": _centiloid(tracer, found.suvr, found.mcsuvr), "suvr": found.suvr, "mcsuvr": found.mcsuvr}
     if truth.vois is not None:
-        figures["reference_suvr"] = voi_suvr(scan.data, truth.vois == TARGET_VOI, truth.vois == REFERENCE_VOI)
+        values = without_unmeasured(scan).data
+        figures["reference_suvr"] = voi_suvr(values, truth.vois == TARGET_VOI, truth.vois == REFERENCE_VOI)
     if found.labels is None or truth.labels is None:
         return figures
     return figures | vars(compare_labels(scan, found.labels, scheme, scan.with_data(truth.labels), scheme))

@@ -47,8 +47,8 @@ class Sample(Schema):
 
 
 class SampleEstimate(Estimate):
-    scans: int | None = None
-    people: int | None = None
+    scans: int
+    people: int
 
 
 class Agreement(Sample):

@@ -5,11 +5,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from amyfp.datasets.labels import REFERENCE_VOI, TARGET_VOI, LabelScheme
 from amyfp.datasets.preprocessed import PreparedCase
-from amyfp.inference.levelling import shift_reference, unbiasing_shift
+from amyfp.inference.levelling import Trial, shift_reference, unbiasing_shift
 from amyfp.inference.settings import choose_settings
 from amyfp.inference.validation import validate
 from amyfp.models.folder import FoldFolder, open_model
+from amyfp.quantification.suvr import CEREBELLAR_GREY, MCSUVR_COMPOSITES
 from amyfp.schemas.fingerprint import CaseFingerprint
 from amyfp.schemas.model import ValidatedCase
 from amyfp.workflows import train
@@ -17,9 +19,9 @@ from tests.support.heads import pib_scan, true_maps
 from tests.support.toy import plan_thin_networks, write_toy_dataset
 
 
-def subjects(biases, effect=0.02):
+def subjects(biases, effect=0.02, refused=False):
     return [
-        (ValidatedCase.model_construct(subject=f"s{n}", suvr=math.exp(bias), reference_suvr=1), effect)
+        Trial(ValidatedCase.model_construct(subject=f"s{n}", suvr=math.exp(bias), reference_suvr=1), effect, refused)
         for n, bias in enumerate(biases)
     ]
 
@@ -34,10 +36,38 @@ def subjects(biases, effect=0.02):
         (subjects([-0.05, 0.04] * 5), 0),
         (subjects([-0.01] * 9) * 3, 0),
         (subjects([-0.01] * 10, effect=0), 0),
+        (subjects([-0.001, 0.001] * 9 + [-0.3] * 2), 0),
+        (subjects([-0.01] * 10 + [0.3]), 0.5),
+        (subjects([-0.01] * 10) + subjects([0.05] * 10, refused=True), 0.5),
     ],
 )
 def test_only_a_bias_that_is_sure_is_removed(results, shift):
     assert unbiasing_shift(results) == pytest.approx(shift)
+
+
+def test_a_bias_beyond_levelling_is_reported(caplog):
+    unbiasing_shift(subjects([-0.01] * 10))
+    assert not caplog.text
+    unbiasing_shift(subjects([-0.05] * 10))
+    assert "off by -5.0%" in caplog.text
+
+
+def test_voxels_that_the_scanner_missed_do_not_raise_the_truth():
+    scan, (labels, vois) = pib_scan(), true_maps()
+    missed = np.zeros(scan.shape, bool)
+    missed[..., : int(np.quantile(np.nonzero(vois == REFERENCE_VOI)[2], 0.1)) + 1] = True
+    fold, facts = open_model().unet[0], {"tracer": "pib", "centiloid": None, "group": None}
+    truth = PreparedCase(scan.with_data(np.where(missed, 0, scan.data)), labels, vois.astype(np.uint8))
+    cases = [CaseFingerprint.model_construct(case="a", subject="a", **facts)]
+    (case,) = validate(fold, cases, SimpleNamespace(load=lambda _: truth), choose_settings("cpu", mirror=False)).cases
+
+    def mean(mask):
+        return scan.data[mask & ~missed].mean()
+
+    regions = LabelScheme.of(fold.description.dataset).regions
+    grey, *composites = (mean(np.isin(labels, regions[name])) for name in (CEREBELLAR_GREY, *MCSUVR_COMPOSITES))
+    assert case.reference_suvr == pytest.approx(mean(vois == TARGET_VOI) / mean(vois == REFERENCE_VOI), rel=1e-3)
+    assert case.reference_mcsuvr == pytest.approx(np.mean(composites) / grey, rel=1e-3)
 
 
 def test_levelling_stores_weights_that_give_the_results_that_it_reports(tmp_path, monkeypatch):

@@ -161,6 +161,19 @@ def test_plans_that_fit_only_in_bfloat16_are_refused_without_it(roots, monkeypat
     assert "Plan again on this machine" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(("share", "kept_off"), [(0.7, 1), (0.3, 0)])
+def test_only_a_tight_plan_trades_speed_for_memory(roots, monkeypatch, share, kept_off):
+    write_toy_dataset(roots)
+    plan_and_preprocess(2, device="cpu")
+    path = roots / "amyfp_preprocessed/Dataset002_Toy/amyfpPlans.json"
+    plans = json.loads(path.read_text())
+    plans["budget"]["memory_gb"] = plans["unet"]["estimated_memory_gb"] / share
+    path.write_text(json.dumps(plans))
+    monkeypatch.setattr(setup, "keep_large_blocks_off_the_heap", keep_off := Mock())
+    assert main(["2", "unet", "-device", "cpu", "--steps", "1"]) == 0
+    assert keep_off.call_count == kept_off
+
+
 def test_in_float16_a_gradient_that_is_not_a_number_changes_no_weight(fold):
     trainer = unet_trainer(2, Team(torch.device("cpu")))
     trainer.scaler = torch.amp.GradScaler("cpu")
