@@ -96,7 +96,8 @@ class _Planner:
             footprint = training_footprint(self._network_plan(option, 1), outputs, self.budget, self.fingerprint)
             batch_size = min(footprint.largest_batch(self.budget.memory_gb), max(option.batch_sizes))
             if batch_size in option.batch_sizes:
-                planned, memory_gb = self._network_plan(option, batch_size), footprint.gb(batch_size)
+                planned = self._network_plan(option, batch_size)
+                memory_gb = footprint.expected_gb(batch_size, self.budget)
                 reasons = self._reasons(option, planned, memory_gb)
                 return planned.model_copy(update={"estimated_memory_gb": round(memory_gb, 3), "reasons": reasons})
             least_gb = min(least_gb, footprint.least_budget_gb(1))

@@ -101,7 +101,7 @@ def _stage(scale: _Scale, level: int, kernel: int, blocks: int) -> Stage:
 
 def _completed(name: str, plan: NetworkPlan, outputs: Outputs | None, budget: Budget, scale: _Scale) -> NetworkPlan:
     footprint = training_footprint(plan, outputs, budget)
-    memory_gb, least_gb = footprint.gb(plan.batch_size), footprint.least_budget_gb(plan.batch_size)
+    memory_gb, least_gb = footprint.expected_gb(plan.batch_size, budget), footprint.least_budget_gb(plan.batch_size)
     has_targets = outputs is None or outputs.classes or outputs.vois
     if has_targets and least_gb > budget.memory_gb:
         raise AmyfpError(

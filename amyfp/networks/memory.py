@@ -18,6 +18,8 @@ _USABLE_SHARE = 0.8
 """Of a budget. The rest is for the estimate's own error."""
 _TIGHT_SHARE = 0.6
 """Of a budget. Above it there is no room for the heap's holes, which can add a third in a long run."""
+_WITHOUT_HOLES = 0.85
+"""What remains of all but the process's base, when a tight plan keeps its large blocks off the heap."""
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,13 @@ class Footprint:
     def gb(self, batch_size: int) -> float:
         return self.fixed_gb + batch_size * self.per_sample_gb
 
-    def is_tight(self, batch_size: int, budget_gb: float) -> bool:
-        return self.gb(batch_size) > _TIGHT_SHARE * budget_gb
+    def is_tight(self, batch_size: int, budget: Budget) -> bool:
+        return budget.device == "cpu" and self.gb(batch_size) > _TIGHT_SHARE * budget.memory_gb
+
+    def expected_gb(self, batch_size: int, budget: Budget) -> float:
+        """The likely peak. Plans are sized by `gb`, which counts on no saving."""
+        base_gb = _ALLOWANCES[budget.device].base_gb
+        return base_gb + (self.gb(batch_size) - base_gb) * (_WITHOUT_HOLES if self.is_tight(batch_size, budget) else 1)
 
     def least_budget_gb(self, batch_size: int) -> float:
         return math.ceil(100 * self.gb(batch_size) / _USABLE_SHARE) / 100

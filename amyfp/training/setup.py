@@ -123,7 +123,7 @@ def keep_to_budget(description: NetworkDescription, budget: Budget, fingerprint:
             f"The plans count on bfloat16, which this processor lacks, so training would take "
             f"{footprint.gb(share):.2f} GB of their {budget.memory_gb:.3g}. Plan again on this machine."
         )
-    if team.device.type == "cpu" and footprint.is_tight(share, budget.memory_gb):
+    if footprint.is_tight(share, budget):
         keep_large_blocks_off_the_heap()
 
 
@@ -174,4 +174,5 @@ def _plan_to_fine_tune(
             f"The pretrained network needs {footprint.least_budget_gb(1):g} GB, and the plans allow "
             f"{plans.budget.memory_gb:g}. Plan again with a larger -gpu_memory_target."
         )
-    return plan.model_copy(update={"batch_size": batch_size, "estimated_memory_gb": round(footprint.gb(batch_size), 3)})
+    expected_gb = round(footprint.expected_gb(batch_size, plans.budget), 3)
+    return plan.model_copy(update={"batch_size": batch_size, "estimated_memory_gb": expected_gb})
