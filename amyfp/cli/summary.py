@@ -21,7 +21,7 @@ def print_results(results: Sequence["CaseResult"], output: Path | str) -> None:
     width = max((len(result.case) for result in shown), default=0)
     for result in shown:
         value = "" if result.centiloid is None else f"{result.centiloid:6.1f} CL"
-        remarks = " ".join(filter(None, (result.category, result.message)))
+        remarks = ". ".join(filter(None, (result.category, result.message)))
         print(f"{result.case:<{width}}  {result.status:<6}  {value:>9}  {remarks}".rstrip())
     if len(results) > len(shown):
         print(f"... and {len(results) - len(shown)} more")
