@@ -3,42 +3,53 @@
 
 SOURCES ?= sources
 WORK ?= scratch/model
+WORKERS ?= $(shell nproc)
+# For further options, such as --minutes 10 in place of the planned steps.
+CHECK_OPTIONS ?=
+REGRESSOR_OPTIONS ?=
 
 export amyfp_raw := $(abspath $(WORK))/amyfp_raw
 export amyfp_preprocessed := $(abspath $(WORK))/amyfp_preprocessed
 export amyfp_results := $(abspath $(WORK))/amyfp_results
 
-DATASET := Dataset901_Builtin
-TRAINED := $(amyfp_results)/$(DATASET)
+MAIN := Dataset901_Builtin
+FURTHER := Dataset902_Further
 FILES := --anatomy $(SOURCES)/anatomy/brains --heads $(SOURCES)/anatomy/heads --template $(SOURCES)/mni
 AMYLOID := pib florbetapir florbetaben flutemetamol nav4694
 TRACERS := $(AMYLOID) flortaucipir mk6240 $(AMYLOID) ro948 $(AMYLOID) pi2620 gtp1 $(AMYLOID) pmpbb3
 
-# install TRAINED_NETWORK,FOLDER
-install = mkdir -p amyfp/resources/$(2) && cp $(TRAINED)/$(1)/fold_0/*.json $(TRAINED)/$(1)/fold_0/weights.safetensors amyfp/resources/$(2)/
+SIMULATE = amyfp_simulate --all_targets --tracer $(TRACERS) $(FILES) -np $(WORKERS)
 
-$(WORK)/regressor.done: $(WORK)/reference.done
-	amyfp_train $(DATASET) regressor --steps 1800 --patience 99 --c -pretrained_weights $(TRAINED)/amyfpPlans/unet
-	$(call install,amyfpPlans/regressor,model/regressor/fold_0)
-	touch $@
+# install TRAINED_FOLD,FOLDER
+install = mkdir -p amyfp/resources/$(2) && cp $(addprefix $(amyfp_results)/$(1)/,*.json weights.safetensors) amyfp/resources/$(2)/
 
-$(WORK)/reference.done: $(WORK)/unet.done
+$(WORK)/reference.done: $(WORK)/regressor.done $(WORK)/unet.done
 	rm -rf $(WORK)/reference
 	amyfp_make_reference -o $(WORK)/reference $(FILES)
 	cp $(WORK)/reference/* amyfp/resources/reference/
 	touch $@
 
-$(WORK)/unet.done: $(WORK)/check.done
-	amyfp_plan_and_preprocess -d $(DATASET) -device cpu -overwrite_target_spacing 2 2 2 --field_mm 160 200 176
-	amyfp_train $(DATASET) unet --steps 15000 --patience 99 --c
-	$(call install,amyfpPlans/unet,model/unet/fold_0)
+$(WORK)/unet.done: $(WORK)/check.done | $(amyfp_raw)/$(MAIN)
+	amyfp_plan_and_preprocess -d $(MAIN) -device cpu -overwrite_target_spacing 2 2 2 --field_mm 160 200 176 -np $(WORKERS)
+	amyfp_train $(MAIN) unet --steps 15000 --patience 99 --c
+	$(call install,$(MAIN)/amyfpPlans/unet/fold_0,model/unet/fold_0)
 	touch $@
 
-$(WORK)/check.done: | $(amyfp_raw)/$(DATASET)
-	amyfp_plan_and_preprocess -d $(DATASET) -device cpu -pl check -overwrite_plans_name check
-	amyfp_train $(DATASET) unet -p check --patience 99 --c
-	$(call install,check/unet,reference/check)
+$(WORK)/regressor.done: $(WORK)/check.done
+	amyfp_plan_and_preprocess -d $(FURTHER) -pl small_regressor -np $(WORKERS)
+	amyfp_train $(FURTHER) regressor --c $(REGRESSOR_OPTIONS)
+	$(call install,$(FURTHER)/amyfpPlans/regressor/fold_0,model/regressor/fold_0)
 	touch $@
 
-$(amyfp_raw)/$(DATASET):
-	amyfp_simulate -d $(DATASET) -n 2080 --test 312 --seed 1 --all_targets --tracer $(TRACERS) $(FILES)
+$(WORK)/check.done: | $(amyfp_raw)/$(FURTHER)
+	amyfp_plan_and_preprocess -d $(FURTHER) -pl check -overwrite_plans_name check -np $(WORKERS)
+	amyfp_train $(FURTHER) unet all -p check --c $(CHECK_OPTIONS)
+	$(call install,$(FURTHER)/check/unet/fold_all,reference/check)
+	touch $@
+
+$(amyfp_raw)/$(MAIN):
+	$(SIMULATE) -d $(MAIN) -n 2080 --test 312 --seed 1
+
+# One test scan is enough to set the test people aside.
+$(amyfp_raw)/$(FURTHER):
+	$(SIMULATE) -d $(FURTHER) -n 2340 --test 1 --seed 2

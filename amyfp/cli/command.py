@@ -3,6 +3,7 @@
 import io
 import logging
 import math
+import os
 import signal
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ActionsContainer
@@ -28,6 +29,8 @@ def run(parser: ArgumentParser, action: Callable[[Namespace], int | None], argv:
     logger = logging.getLogger("amyfp")
     logger.handlers = [_Printer()]
     logger.setLevel(logging.INFO)
+    # numpy's products are small here, and its idle threads would spin on cores that other scans need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A scheduler's request to stop gets the same orderly end as Ctrl-C.
     earlier_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

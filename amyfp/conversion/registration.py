@@ -14,9 +14,9 @@ from scipy.spatial.transform import Rotation
 from amyfp.conversion.fit import MIN_TEMPLATE_FIT, Fit, judge
 from amyfp.conversion.targets import MARGIN_MM, Target
 from amyfp.core.errors import ScanError
-from amyfp.core.grids import Box, binned, binning_factors, smoothed
+from amyfp.core.grids import Box, binned, binning_factors, finite, smoothed
 from amyfp.core.image import Array, Image, affine_from, transform
-from amyfp.preprocessing.head import find_head, finite, overview
+from amyfp.preprocessing.head import find_head, overview
 
 # People lie with the chin raised or tucked, but seldom turned or tilted as far.
 _STARTING_PITCHES_DEGREES = (0, -25, 25)

@@ -8,10 +8,9 @@ from scipy import ndimage
 
 from amyfp.atlas.freesurfer import DKT_PARCELS, builtin_labels, builtin_values
 from amyfp.core.errors import ScanError
-from amyfp.core.grids import Box, binned, binning_factors, resampled
+from amyfp.core.grids import Box, binned, binning_factors, finite, resampled
 from amyfp.core.image import Array, Image
 from amyfp.io.images import open_image, read_image, read_labels
-from amyfp.preprocessing.head import finite
 from amyfp.quantification.suvr import CEREBELLAR_GREY, CORTICAL_COMPOSITES
 
 WORKING_SPACING_MM = 2.0

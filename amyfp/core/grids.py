@@ -27,8 +27,9 @@ class Box:
     @classmethod
     def around(cls, mask: Array, margin_voxels: ArrayLike = 0) -> Self:
         """It may reach beyond the mask's grid. That of an empty mask is the first voxel."""
-        extent = next(iter(ndimage.find_objects(mask.view(np.uint8))), (slice(0, 1),) * 3)
-        start, stop = np.array([(axis.start, axis.stop) for axis in extent]).T
+        shadow = mask.any(2)
+        held = [np.flatnonzero(line) for line in (shadow.any(1), shadow.any(0), mask.any((0, 1)))]
+        start, stop = np.array([(line[0], line[-1] + 1) if line.size else (0, 1) for line in held]).T
         margin = np.ceil(margin_voxels).astype(int)
         return cls(start - margin, stop + margin)
 
@@ -95,10 +96,23 @@ def factors_between(own_mm: Array, wanted_mm: ArrayLike) -> Array:
 def binned(image: Image, factors: Array) -> Image:
     """The mean of each block."""
     data = image.data
-    for axis, factor in enumerate(factors):
-        if factor > 1:
+    for axis in np.argsort(np.abs(data.strides))[::-1]:  # Whole planes are added first, which is the fastest.
+        if (factor := factors[axis]) > 1:
             data = np.moveaxis(reduce(np.add, _layers(data, axis, factor)) / np.float32(factor), 0, axis)
     return Image(data, _binned_affine(image, factors))
+
+
+def finite(image: Image) -> Image:
+    """With zero for the voxels that have no value."""
+    has_value = np.isfinite(image.data)
+    return image if has_value.all() else image.with_data(np.where(has_value, image.data, np.float32(0)))
+
+
+def binned_finite(image: Image, factors: Array) -> Image:
+    """As `binned` of `finite`. Most scans have a value everywhere, which their blocks show sooner."""
+    with np.errstate(invalid="ignore"):
+        blocks = binned(image, factors)
+    return blocks if np.isfinite(blocks.data).all() else binned(finite(image), factors)
 
 
 def binned_labels(labels: Image, factors: Array) -> Image:

@@ -7,13 +7,13 @@ import numpy as np
 from nibabel.orientations import aff2axcodes, io_orientation
 
 from amyfp.core.errors import ScanError
-from amyfp.core.grids import Box, smoothed
+from amyfp.core.grids import Box, finite, smoothed
 from amyfp.core.image import Array, Image, transform
-from amyfp.core.parallel import parallel_map
 from amyfp.core.progress import track
 from amyfp.datasets.raw import DatasetError, LoadedCase, Problem, RawCase, RawDataset
+from amyfp.networks.workers import map_on_many_cores
 from amyfp.preprocessing.channels import judge_alignment, normalised
-from amyfp.preprocessing.head import capped_mean, core_values, find_head, finite, head_level, overview
+from amyfp.preprocessing.head import capped_mean, core_values, find_head, head_level, overview
 from amyfp.quality.intensities import judge_intensities
 from amyfp.schemas.dataset import BACKGROUND, IGNORE, DatasetDescription
 from amyfp.schemas.fingerprint import CaseFingerprint, Core, Fingerprint, Intensities, Overall, Spread
@@ -37,7 +37,7 @@ def take_fingerprint(dataset: RawDataset, workers: int) -> Fingerprint:
             return [Problem(case.row.case, str(error))]
 
     digest, problems, cases = dataset.digest(), list(dataset.problems), []
-    results = track(parallel_map(examine, dataset.cases, workers), "Verifying", len(dataset.cases))
+    results = track(map_on_many_cores(examine, dataset.cases, workers), "Verifying", len(dataset.cases))
     for case, result in zip(dataset.cases, results, strict=True):
         if isinstance(result, list):
             problems += result

@@ -13,11 +13,11 @@ from amyfp.atlas.labels import LabelScheme
 from amyfp.atlas.spaces import FRAME, MNI, near_the_brain
 from amyfp.atlas.warp import Warp
 from amyfp.core.image import Array, Image, affine_from, transform
-from amyfp.core.parallel import parallel_map
 from amyfp.core.progress import track
-from amyfp.datasets.raw import LoadedCase, RawCase, RawDataset
+from amyfp.datasets.raw import LoadedCase, RawDataset
 from amyfp.io.atomic import write_bytes
 from amyfp.io.json_files import read_json
+from amyfp.networks.workers import map_on_many_cores
 from amyfp.preprocessing.channels import normalised
 from amyfp.preprocessing.head import find_head, head_level, overview
 from amyfp.preprocessing.views import POSE_MARGIN_MM, WHOLE_IMAGE_MM, Cut
@@ -70,11 +70,12 @@ class CaseArrays:
         return [case for case in cases if not self._path(case).is_file()]
 
     def write(self, dataset: RawDataset, cases: list[str], workers: int) -> None:
-        def write_case(case: RawCase) -> None:
-            write_bytes(self._path(case.row.case), save(self._prepare(dataset.load(case))))
-
         by_name = {case.row.case: case for case in dataset.cases}
-        for _ in track(parallel_map(write_case, map(by_name.__getitem__, cases), workers), "Preprocessing", len(cases)):
+
+        def write_case(case: str) -> None:
+            write_bytes(self._path(case), save(self._prepare(dataset.load(by_name[case]))))
+
+        for _ in track(map_on_many_cores(write_case, cases, workers), "Preprocessing", len(cases)):
             pass
 
     def _path(self, case: str) -> Path:

@@ -42,9 +42,12 @@ class Problem:
 
 class DatasetError(AmyfpError):
     def __init__(self, folder: Path, problems: Iterable[Problem]) -> None:
-        self.problems = sorted(set(problems))
-        heading = f"{folder.name} has {counted(len(self.problems), 'problem')}:"
-        super().__init__("\n".join([heading, *(f"  {problem.case}: {problem.text}" for problem in self.problems)]))
+        self.folder, self.problems = folder, sorted(set(problems))
+        super().__init__(folder, self.problems)
+
+    def __str__(self) -> str:
+        heading = f"{self.folder.name} has {counted(len(self.problems), 'problem')}:"
+        return "\n".join([heading, *(f"  {problem.case}: {problem.text}" for problem in self.problems)])
 
 
 @dataclass(frozen=True)
@@ -245,6 +248,7 @@ def _read_map(path: Path | None, scan: Scan | None, declared: Iterable[int], fau
     if scan and not labels.on_grid_of(scan.image):
         shapes = f"{labels.shape} against {scan.image.shape}" if labels.shape != scan.image.shape else "another affine"
         faults.append(f"{name} is not on the image's grid ({shapes}). Resample it onto the image.")
-    if undeclared := np.setdiff1d(labels.data[labels.data != 0], list(declared)).tolist():
+    values = labels.data.ravel("K")
+    if undeclared := np.setdiff1d(values[values != 0], list(declared)).tolist():
         faults.append(f"{name} holds undeclared label values: {', '.join(map(str, undeclared[:20]))}.")
     return labels

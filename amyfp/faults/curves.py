@@ -30,6 +30,16 @@ def other_curve(rng: np.random.Generator, scene: Scene) -> Tensor:
             return torch.sigmoid(steepness * (image - middle)) - 1 / (1 + math.exp(steepness * middle))
 
 
+def any_curve(rng: np.random.Generator, scene: Scene) -> Tensor:
+    """Straight pieces of any slope, as a look-up table or a detector's dead time gives. A few fall."""
+    knots = np.linspace(0, _brain_quantile(scene, 0.995), rng.integers(3, 8))
+    slopes = rng.lognormal(0, rng.uniform(0.5, 1.1), len(knots))
+    slopes[2:] *= np.where(rng.random(len(knots) - 2) < 0.08, -0.5, 1)
+    bends = np.diff(slopes, prepend=0).tolist()
+    pieces = [bend * (scene.image - knot).clamp(min=0) for knot, bend in zip(knots.tolist(), bends, strict=True)]
+    return torch.stack(pieces).sum(0).clamp(min=0)
+
+
 def equalised(rng: np.random.Generator, scene: Scene) -> Tensor:
     """The histogram was flattened, wholly or in part."""
     top = _brain_quantile(scene, 1)

@@ -14,6 +14,12 @@ def outside_activity(rng: np.random.Generator, scene: Scene) -> Tensor:
     return scene.image + factor_between(rng, 1, 20) * scene.fine(blob**2 * (near < 0.1))
 
 
+def slightly_off(rng: np.random.Generator, scene: Scene) -> Tensor:
+    """No scanner is quite even or quite linear. It also keeps the check from learning its training scans by heart."""
+    uneven = torch.exp(rng.uniform(0, 0.05) * scene.unevenness(rng, int(rng.integers(5, 16))))
+    return scene.image * scene.fine(uneven * (scene.activity + 0.1) ** rng.normal(0, 0.04))
+
+
 def other_surroundings(rng: np.random.Generator, scene: Scene) -> Tensor:
     """The tissues around the brain differ far more between people than a simulated head's do, the neck's most."""
     around = (1 - 2.5 * scene.smoothed(scene.brain, 4)).clamp(min=0)

@@ -37,6 +37,14 @@ def cerebellar_loss(rng: np.random.Generator, scene: Scene) -> Tensor:
     return _dimmed(scene, blob * near, rng.uniform(0.4, 1))
 
 
+def bright_cerebellum(rng: np.random.Generator, scene: Scene) -> Tensor:
+    """All or half of it takes up the tracer, as in some inherited disease and in angiopathy."""
+    part = scene.cerebellum * (_one_side(rng, scene) if rng.random() < 0.3 else 1)
+    if rng.random() < 0.5:
+        return _dimmed(scene, part, -rng.uniform(0.25, 1))
+    return scene.image + rng.uniform(0.2, 0.8) * scene.fine(scene.smoothed(part, 2)) * (scene.image != 0)
+
+
 def cerebral_loss(rng: np.random.Generator, scene: Scene) -> Tensor:
     """One lesion or several, up to an artery's whole territory."""
     cerebrum = (scene.brain - scene.cerebellum).clamp(min=0)
@@ -48,12 +56,14 @@ def cerebral_loss(rng: np.random.Generator, scene: Scene) -> Tensor:
 
 
 def hot_lesion(rng: np.random.Generator, scene: Scene) -> Tensor:
-    """A tumour in the brain or on its surface, or tracer spilt beside it; often by the cerebellum."""
-    organ = scene.smoothed(scene.cerebellum if rng.random() < 0.55 else scene.brain, 6)
-    centre_mm = scene.somewhere(rng, organ if rng.random() < 0.5 else (organ > 0.1) * (organ < 0.5))
-    radius_mm = rng.uniform(7, 30)
-    blob = scene.smoothed(scene.blob(rng, centre_mm, radius_mm), 2)
-    return scene.image + factor_between(rng, 0.5, 3) * (20 / radius_mm) * scene.fine(blob) * (scene.image != 0)
+    """Tumours in the brain or on its surface, or tracer spilt beside it; often by the cerebellum."""
+    organ, added = scene.smoothed(scene.cerebellum if rng.random() < 0.4 else scene.brain, 6), 0 * scene.brain
+    count = rng.choice((1, 2, 4), p=(0.75, 0.15, 0.1))
+    for _ in range(count):
+        centre_mm = scene.somewhere(rng, organ if rng.random() < 0.4 else (organ > 0.1) * (organ < 0.8))
+        radius_mm = rng.uniform(7, 32) / count**0.3
+        added += factor_between(rng, 0.5, 3.5) * (20 / radius_mm) * scene.blob(rng, centre_mm, radius_mm)
+    return scene.image + scene.fine(scene.smoothed(added, 2)) * (scene.image != 0)
 
 
 def hot_rim(rng: np.random.Generator, scene: Scene) -> Tensor:
@@ -69,7 +79,7 @@ def hot_rim(rng: np.random.Generator, scene: Scene) -> Tensor:
 def _draw_motion_mm(rng: np.random.Generator) -> Array:
     """A shift and a turn, the turn as the way that the cortex goes."""
     share = rng.random()
-    return factor_between(rng, 7, 32) * np.concatenate([share * any_direction(rng), (1 - share) * any_direction(rng)])
+    return factor_between(rng, 7, 40) * np.concatenate([share * any_direction(rng), (1 - share) * any_direction(rng)])
 
 
 def _moved(scene: Scene, motion_mm: Array) -> Tensor:

@@ -35,7 +35,7 @@ def slices_apart(rng: np.random.Generator, scene: Scene) -> Tensor:
         own = scene.image.new_zeros(count).scatter_reduce(
             0, index.flatten(), scene.image.flatten(), "amax" if kind < 0.8 else "sum"
         )
-        scales = (own.max() / own.clamp(min=0.15 * float(own.max()) + 1e-6)).cpu().numpy()
+        scales = (own.max() / own.clamp(min=0.15 * float(own.max()) + 1e-6)).numpy()
     return scene.image * scene.image.new_tensor(scales)[index]
 
 
@@ -51,6 +51,21 @@ def gradient(rng: np.random.Generator, scene: Scene) -> Tensor:
 def shading(rng: np.random.Generator, scene: Scene) -> Tensor:
     field = rng.uniform(0.12, 0.35) * scene.unevenness(rng, int(rng.integers(3, 7)))
     return scene.image * scene.fine(torch.exp(field))
+
+
+def wrong_part(rng: np.random.Generator, scene: Scene) -> Tensor:
+    """Some part of any shape is on another scale, for whatever reason: a patch, or what lies beyond some planes."""
+    if rng.random() < 0.5:
+        inside_mm = 25 * (scene.unevenness(rng, int(rng.integers(2, 7))) - rng.uniform(0, 1))
+    else:
+        from_corner_mm = scene.points_mm - scene.somewhere(rng, scene.brain) * rng.random()
+        planes = [
+            any_direction(rng) if rng.random() < 0.6 else np.eye(3)[rng.integers(3)] * rng.choice((-1, 1))
+            for _ in range(rng.integers(1, 4))
+        ]
+        inside_mm = (from_corner_mm @ from_corner_mm.new_tensor(np.transpose(planes))).amin(-1)
+    within = torch.sigmoid(inside_mm / factor_between(rng, 0.5, 10))
+    return scene.image * scene.fine(1 + (math.pow(_wrong_scale(rng), rng.uniform(1, 1.5)) - 1) * within)
 
 
 def _along_slices(rng: np.random.Generator, scene: Scene) -> Tensor:

@@ -6,10 +6,9 @@ from functools import cached_property
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from amyfp.core.image import Array, affine_from, centred_affine
-from amyfp.preprocessing.resampling import blur, grid_points, smooth_noise
+from amyfp.preprocessing.resampling import blur, grid_points, resized, smooth_noise
 
 
 @dataclass(frozen=True)
@@ -36,32 +35,30 @@ class Scene:
     def points_mm(self) -> Tensor:
         """Of the coarse grid."""
         shape = self.brain.shape
-        return grid_points(shape, centred_affine(shape, self.size_mm / shape), self.image.device)
+        return grid_points(shape, centred_affine(shape, self.size_mm / shape))
 
     @cached_property
     def activity(self) -> Tensor:
         return self.coarse(self.image).clamp(min=0)
 
     def coarse(self, volume: Tensor) -> Tensor:
-        if volume.shape == self.brain.shape:
-            return volume
-        return functional.adaptive_avg_pool3d(volume[None], self.brain.shape)[0]  # type: ignore[arg-type]
+        return resized(volume[None], self.brain.shape)[0]
 
     def fine(self, volume: Tensor) -> Tensor:
-        return resized(volume, self.image.shape)
+        return resized(volume[None], self.image.shape)[0]
 
-    def smoothed(self, volume: Tensor, sigma_mm: float) -> Tensor:
+    def smoothed(self, volume: Tensor, sigma_mm: float | Array) -> Tensor:
         """On either grid."""
         return blur(volume[None], sigma_mm * np.divide(volume.shape, self.size_mm))[0]
 
     def unevenness(self, rng: np.random.Generator, knots: int) -> Tensor:
         """A smooth random field on the coarse grid."""
-        return smooth_noise(rng, self.brain.shape, knots, device=self.image.device)[0]
+        return smooth_noise(rng, self.brain.shape, knots)[0]
 
     def heights_mm(self, direction: Array) -> Tensor:
         """Each voxel's distance from the middle along a direction."""
         along = affine_from(np.broadcast_to(direction, (3, 3))) @ self.affine
-        return grid_points(self.image.shape, along, self.image.device)[..., 0]
+        return grid_points(self.image.shape, along)[..., 0]
 
     def somewhere(self, rng: np.random.Generator, weights: Tensor) -> Tensor:
         """A point of the coarse grid, drawn with these odds."""
@@ -75,13 +72,6 @@ class Scene:
         distance = ((self.points_mm - centre_mm) @ centre_mm.new_tensor(stretch)).norm(dim=-1)
         distance = distance * torch.exp(rng.uniform(0, 0.3) * self.unevenness(rng, int(rng.integers(5, 14))))
         return torch.sigmoid((1 - distance) * radius_mm / rng.uniform(1, 4))
-
-
-def resized(volume: Tensor, shape: tuple[int, ...]) -> Tensor:
-    if volume.shape == shape:
-        return volume
-    larger: Tensor = functional.interpolate(volume[None, None], shape, mode="trilinear")
-    return larger[0, 0]
 
 
 def any_rotation(rng: np.random.Generator) -> Array:

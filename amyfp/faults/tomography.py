@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from amyfp.faults.scene import Scene, any_direction, either_sign, factor_between, resized
-from amyfp.preprocessing.resampling import resample
+from amyfp.faults.scene import Scene, any_direction, either_sign, factor_between
+from amyfp.preprocessing.resampling import resample, resized
 
 _WATER_PER_MM, _BONE_EXCESS_PER_MM = 0.0096, 0.006
 _PIXELS, _ANGLES, _OFFSETS = 40, 40, 58
@@ -22,6 +22,19 @@ def wrong_attenuation(rng: np.random.Generator, scene: Scene) -> Tensor:
     """Not corrected at all, too weakly, or up to twice."""
     missing = rng.choice((1, rng.uniform(0.25, 1), -rng.uniform(0.25, 1)), p=(0.55, 0.2, 0.25))
     return _with_map_error(rng, scene, -missing * _body(rng, scene))
+
+
+def cupping(rng: np.random.Generator, scene: Scene) -> Tensor:
+    """The middle is too dark or too bright, as when a correction was calculated from an outline, or was not."""
+    if rng.random() < 0.6:
+        sigma_mm = rng.uniform(10, 40) * np.array([1, 1, rng.choice((0, 1))])
+        depth = scene.smoothed(_body(rng, scene), sigma_mm)
+        depth = (depth / depth.max().clamp(min=1e-6)) ** rng.uniform(1, 2.5)
+    else:
+        radii_mm = rng.uniform((65, 80, 70), (100, 125, 110)) * (1, 1, rng.choice((1, np.inf)))
+        from_middle = (scene.points_mm - torch.tensor(rng.normal(0, 8, 3))) / torch.tensor(radii_mm)
+        depth = (1 - from_middle.float().norm(dim=-1) ** rng.uniform(1, 2.5)).clamp(min=0) ** rng.uniform(0.5, 1)
+    return scene.image * scene.fine(torch.exp(rng.choice((-1, 1), p=(0.7, 0.3)) * rng.uniform(0.3, 1.8) * depth))
 
 
 def misplaced_map(rng: np.random.Generator, scene: Scene) -> Tensor:
@@ -59,11 +72,19 @@ def wrong_scatter(rng: np.random.Generator, scene: Scene) -> Tensor:
     return _as_reconstructed(rng, scene.image + share * scene.fine(haze) * (scene.image != 0))
 
 
+def wrong_randoms(rng: np.random.Generator, scene: Scene) -> Tensor:
+    """A background that owes nothing to the uptake was left in, or taken out twice."""
+    uneven = torch.exp(rng.uniform(0, 0.7) * scene.unevenness(rng, int(rng.integers(2, 5))))
+    within = _body(rng, scene) / _WATER_PER_MM if rng.random() < 0.5 else 1
+    level = factor_between(rng, 0.12, 0.9) if rng.random() < 0.6 else -rng.uniform(0.1, 0.4)
+    return _as_reconstructed(rng, scene.image + level * scene.fine(uneven * within) * (scene.image != 0))
+
+
 def failed_detectors(rng: np.random.Generator, scene: Scene) -> Tensor:
     """Every line that ends in a failed block loses counts, in some slices or all."""
-    angles, offsets = _lines(scene.image.device)
+    angles, offsets = _lines()
     turn = torch.acos(offsets / (_RING_RADIUS * _PIXELS))
-    factor = torch.ones(_ANGLES, _OFFSETS, 1, device=angles.device)
+    factor = torch.ones(_ANGLES, _OFFSETS, 1)
     for _ in range(rng.integers(1, 4)):
         place, width = rng.uniform(0, 2 * np.pi), rng.uniform(0.05, 0.4)
         hit = torch.maximum(torch.cos(angles + turn - place), torch.cos(angles - turn - place)) > np.cos(width)
@@ -73,7 +94,7 @@ def failed_detectors(rng: np.random.Generator, scene: Scene) -> Tensor:
 
 def wrong_normalisation(rng: np.random.Generator, scene: Scene) -> Tensor:
     """Lines at one distance from the axis share an error, which draws rings or a cold core."""
-    angles, offsets = _lines(scene.image.device)
+    angles, offsets = _lines()
     x, y = rng.normal(0, 2.5, 2)
     radius = (offsets - x * angles.cos() - y * angles.sin()).abs()
     period = factor_between(rng, 4, 40)
@@ -113,10 +134,10 @@ def _reconstructed(rng: np.random.Generator, scene: Scene, factor: Tensor) -> Te
     Each voxel takes the mean factor of its lines. Back-projection adds the streaks and the bright rim that come of
     lines which disagree, and iterative reconstruction some of them.
     """
-    projector, ramp = _operators(factor.device)
+    projector, ramp = _operators()
     square = (_PIXELS, _PIXELS, scene.brain.shape[2])
     factor = factor.expand(_ANGLES, _OFFSETS, square[2])
-    gain = resized((projector.T @ factor.flatten(0, 1)).view(square) / _ANGLES, scene.brain.shape)
+    gain = scene.coarse((projector.T @ factor.flatten(0, 1)).view(square) / _ANGLES)
     unexplained = factor * _projected(scene.activity) - _projected(scene.activity * gain)
     streaks = (projector.T @ (ramp @ unexplained).flatten(0, 1)).view(square) * np.pi / _ANGLES
     streaks = rng.choice((0, rng.random(), 1)) * scene.fine(streaks) * (scene.image != 0)
@@ -129,21 +150,21 @@ def _as_reconstructed(rng: np.random.Generator, image: Tensor) -> Tensor:
 
 
 def _projected(volume: Tensor) -> Tensor:
-    slices = resized(volume, (_PIXELS, _PIXELS, volume.shape[2])).flatten(0, 1)
-    return (_operators(volume.device)[0] @ slices).view(_ANGLES, _OFFSETS, -1)
+    slices = resized(volume[None], (_PIXELS, _PIXELS, volume.shape[2])).flatten(0, 2)
+    return (_operators()[0] @ slices).view(_ANGLES, _OFFSETS, -1)
 
 
-def _lines(device: torch.device) -> tuple[Tensor, Tensor]:
+def _lines() -> tuple[Tensor, Tensor]:
     """Each line's angle, (angle, 1), and its offset in pixels."""
-    angles = torch.arange(_ANGLES, device=device)[:, None] * np.pi / _ANGLES
-    return angles, torch.arange(_OFFSETS, device=device) - (_OFFSETS - 1) / 2
+    angles = torch.arange(_ANGLES)[:, None] * np.pi / _ANGLES
+    return angles, torch.arange(_OFFSETS) - (_OFFSETS - 1) / 2
 
 
 @cache
-def _operators(device: torch.device) -> tuple[Tensor, Tensor]:
+def _operators() -> tuple[Tensor, Tensor]:
     """The matrix from a slice's pixels to its lines, and the ramp filter along the offsets, smoothed a little."""
-    angles, offsets = _lines(device)
-    x, y = (torch.cartesian_prod(*[torch.arange(_PIXELS, device=device) - (_PIXELS - 1) / 2] * 2)).T
+    angles, offsets = _lines()
+    x, y = (torch.cartesian_prod(*[torch.arange(_PIXELS) - (_PIXELS - 1) / 2] * 2)).T
     projector = (1 - ((x * angles.cos() + y * angles.sin())[:, None] - offsets[:, None]).abs()).clamp(min=0)
     apart = offsets[:, None] - offsets
     return projector.flatten(0, 1), 2 / (np.pi**2 * (1 - 4 * apart**2))

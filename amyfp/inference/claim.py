@@ -150,9 +150,9 @@ def _scans_hidden_by(folder: OutputFolder, scans: Path) -> list[Path]:
 def _protect_inputs(folder: OutputFolder, jobs: Sequence[Job]) -> None:
     places = _places(folder)
     for job in jobs:
-        if places & {
-            place for path in source_files(job.source) for place in (path.parent.resolve(), path.resolve().parent)
-        }:
+        files = source_files(job.source)
+        folders = {path.parent for path in files} | {path.resolve().parent for path in files if path.is_symlink()}
+        if places & {each.resolve() for each in folders}:
             raise AmyfpError(
                 f"The output folder {folder.path} holds the scan {job.case!r}, which its labels could replace. "
                 "Choose another, such as a new folder inside it."

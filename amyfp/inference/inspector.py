@@ -55,11 +55,11 @@ class Inspection:
 
 class Inspector:
     def __init__(self, reference: ReferenceModel, limits: Limits, settings: InferenceSettings) -> None:
-        self.limits, self.finder = limits, BrainFinder(reference, settings)
+        self.limits, self.settings, self.finder = limits, settings, BrainFinder(reference, settings)
 
     def segmenter_of(self, folds: Sequence[FoldFolder]) -> Segmenter:
         own = self.finder.segmenter
-        return own if tuple(folds) == own.folds else Segmenter(folds, own.settings)
+        return own if tuple(folds) == own.folds else Segmenter(folds, self.settings)
 
     def segment(self, segmenter: Segmenter, inspection: Inspection) -> Segmentation:
         """The reference model's own U-Net has been run already."""

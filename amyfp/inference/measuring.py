@@ -8,7 +8,7 @@ import torch
 
 from amyfp.atlas.labels import LEFT, REFERENCE_VOI, RIGHT, TARGET_VOI, LabelScheme
 from amyfp.core.grids import Box
-from amyfp.core.image import Array, Image
+from amyfp.core.image import Array, Image, corner_indices, transform
 from amyfp.inference.islands import without_islands
 from amyfp.inference.placement import Placement
 from amyfp.inference.segmenter import Segmentation
@@ -107,7 +107,8 @@ def with_masks(
 def _without_spikes(scan: Image, found: Segmentation) -> Image | None:
     """None for a scan that has none."""
     low, high = map(np.float32, found.input_range)
-    return scan.with_data(scan.data.clip(low, high)) if ((scan.data < low) | (scan.data > high)).any() else None
+    seen = Box.over(scan, transform(found.affine, corner_indices(found.image.shape))).of(scan).data
+    return scan.with_data(scan.data.clip(low, high)) if ((seen < low) | (seen > high)).any() else None
 
 
 def _largest_change(metrics: Iterable[Metric], first: Regions, second: Regions) -> float:
@@ -127,7 +128,7 @@ def _measure_masks(
     scan: Image, masks: Mapping[str, Array], affine: Array, values: Mapping[str, int]
 ) -> tuple[Regions, Image]:
     """From logits on the grid of `affine`: each mask's uptake, and a map of those that have `values`."""
-    drawn, regions = scan.with_data(np.zeros(scan.shape, np.uint8)), {}
+    drawn, regions = scan.with_data(np.zeros(scan.shape, np.uint8, "F")), {}
     for name, on_field in masks.items():
         # Raised so that zero, which is what lies beyond the network's field, means outside.
         raised = on_field - _LEAST_VOI_LOGIT
@@ -146,7 +147,7 @@ def _measure_masks(
 def _labels_on(scan: Image, views: Sequence[Segmentation], scheme: LabelScheme) -> Image | None:
     if views[0].labels is None:
         return None
-    labels = scan.with_data(np.zeros(scan.shape, np.int16))
+    labels = scan.with_data(np.zeros(scan.shape, np.int16, "F"))
     box, part = part_over(scan, views[0].labels > 0, views[0].affine)
     maps, confidence = (
         torch.stack([torch.as_tensor(each) for each in arrays])

@@ -43,6 +43,7 @@ def choose_settings(
 def scans_at_a_time(folds: Sequence[FoldFolder], settings: InferenceSettings) -> int:
     """One for each core, within the memory that the model was planned for, and half of this device's."""
     budget_gb = min(memory_bytes(settings.device) / GB / 2, *(fold.description.memory_budget_gb for fold in folds))
-    # A scan needs less than training did.
-    scan_gb = max(_LEAST_GB_A_SCAN, *(fold.description.plan.estimated_memory_gb for fold in folds))
+    # A scan needs less than training does for two.
+    plans = [fold.description.plan for fold in folds]
+    scan_gb = max(_LEAST_GB_A_SCAN, *(plan.estimated_memory_gb * min(1, 2 / plan.batch_size) for plan in plans))
     return max(1, min(default_workers(), int(budget_gb / scan_gb)))

@@ -1,10 +1,12 @@
 """Image files, in any letter case. DICOM, which comes as a series, is in `amyfp.io.dicom.series`."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+from isal import igzip
 
 from amyfp.core.errors import ScanError
 from amyfp.core.image import Image
@@ -126,10 +128,18 @@ def warp_to_nifti(displacements_mm: Image) -> nib.Nifti1Image:
 
 
 def write_warp(path: Path, displacements_mm: Image) -> None:
-    with atomic_path(path) as partial:
-        nib.save(warp_to_nifti(displacements_mm), partial)
+    _write(path, warp_to_nifti(displacements_mm))
 
 
 def write_image(path: Path, image: Image) -> None:
-    with atomic_path(path) as partial:
-        nib.save(to_nifti(image), partial)
+    _write(path, to_nifti(image))
+
+
+def _write(path: Path, nifti: nib.Nifti1Image) -> None:
+    with (
+        atomic_path(path) as partial,
+        partial.open("wb") as file,
+        # With no name or time in gzip's header, the same image gives the same bytes.
+        igzip.IGzipFile("", "wb", 2, file, 0) if path.suffix == ".gz" else nullcontext(file) as stream,
+    ):
+        nifti.to_stream(stream)

@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 import nibabel as nib
 import numpy as np
+from isal import igzip
 from nibabel.arrayproxy import ArrayProxy
 from nibabel.freesurfer import mghformat
-from nibabel.openers import ImageOpener
 
 from amyfp.core.errors import ScanError
 from amyfp.core.image import Array, Image, affine_from
@@ -77,8 +77,13 @@ def open_in_memory(name: str, image: Any) -> Frames:
     raise ScanError("format_unsupported", f"{name} is not NIfTI, Analyze or MGH.", "Convert it to NIfTI.")
 
 
+def _opened(path: Path) -> BinaryIO:
+    """ISA-L unpacks gzip two to three times as fast as zlib."""
+    return cast(BinaryIO, (igzip.open if path.suffix.lower() in (".gz", ".mgz") else open)(path, "rb"))
+
+
 def _start_of(path: Path) -> bytes:
-    with ImageOpener(str(path)) as file:
+    with _opened(path) as file:
         return file.read(nib.Nifti2Header.sizeof_hdr)
 
 
@@ -153,7 +158,7 @@ def _frames(
 
 
 def _read(path: Path, header: Any, shape: tuple[int, ...], affine: Array, indices: Sequence[int]) -> Iterator[Image]:
-    with reading(path.name), ImageOpener(str(path)) as file:
+    with reading(path.name), _opened(path) as file:
         dtype, start = header.get_data_dtype(), header.get_data_offset()
         slope, intercept = header.get_slope_inter()
         frame_bytes = int(np.prod(shape)) * dtype.itemsize

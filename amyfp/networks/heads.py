@@ -58,7 +58,7 @@ FIELDS = {
         OutputHead("resolution", ("log_fwhm_mm",), "scan", unit=0.1, start=2),
     )
 }
-CHECK_OUTPUTS = Outputs(classes=(), hemisphere=False, vois=False, fields=("gain", "cause"))
+CHECK_OUTPUTS = Outputs(classes=(), hemisphere=False, vois=False, fields=("gain", "cause", "mni"))
 
 
 def heads_of(outputs: Outputs) -> dict[str, OutputHead]:

@@ -10,7 +10,7 @@ from scipy import ndimage
 from skimage import measure
 
 from amyfp.core.errors import ScanError
-from amyfp.core.grids import binned, binning_factors
+from amyfp.core.grids import Box, binned_finite, binning_factors
 from amyfp.core.image import Array, Image, corner_indices, transform
 from amyfp.schemas.recipes import LEVEL_PERCENTILES
 
@@ -32,15 +32,9 @@ class Head:
     extent_mm: Array
 
 
-def finite(image: Image) -> Image:
-    """With zero for the voxels that have no value."""
-    has_value = np.isfinite(image.data)
-    return image if has_value.all() else image.with_data(np.where(has_value, image.data, np.float32(0)))
-
-
 def overview(image: Image) -> Image:
     """A coarse, finite copy to search in."""
-    return binned(finite(image), binning_factors(image, _SEARCH_SPACING_MM))
+    return binned_finite(image, binning_factors(image, _SEARCH_SPACING_MM))
 
 
 def find_head(coarse: Image, skipped_mm: float = 0) -> Head:
@@ -64,6 +58,8 @@ def capped_mean(values: Array, percentile: float) -> float:
 
 def core_values(coarse: Image, centre_mm: Array) -> Array:
     """The positive ones in the middle of the head."""
+    near = Box.about(coarse, centre_mm, 2 * _CORE_RADIUS_MM).of(coarse)
+    coarse = near if (near.data > 0).any() else coarse
     present = coarse.data > 0
     distance_mm = np.linalg.norm(transform(coarse.affine, np.argwhere(present)) - centre_mm, axis=1)
     return np.asarray(coarse.data[present][distance_mm <= max(_CORE_RADIUS_MM, 2 * distance_mm.min())])

@@ -5,6 +5,7 @@ A volume is a tensor (channel, x, y, z) with an affine. Points are tensors (x, y
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -16,7 +17,7 @@ from amyfp.preprocessing.interpolation import Interpolation, Padding, interpolat
 
 FWHM_PER_SIGMA = 2 * math.sqrt(2 * math.log(2))
 
-_CPU = torch.device("cpu")
+CPU = torch.device("cpu")
 
 
 def on_device(values: ArrayLike, device: torch.device) -> Tensor:
@@ -28,7 +29,7 @@ def on_device(values: ArrayLike, device: torch.device) -> Tensor:
         return tensor.pin_memory().to(device, non_blocking=True)
 
 
-def grid_points(shape: Sequence[int], affine: Array, device: torch.device = _CPU) -> Tensor:
+def grid_points(shape: Sequence[int], affine: Array, device: torch.device = CPU) -> Tensor:
     """The affine applied to every voxel index of a grid."""
     rows = on_device(affine[:3].astype(np.float32), device)
     x, y, z = (rows[:, axis, None] * torch.arange(size, device=device) for axis, size in enumerate(shape))
@@ -80,28 +81,46 @@ def upsample(volume: Tensor, shape: Sequence[int]) -> Tensor:
     return volume
 
 
+def resized(volume: Tensor, shape: Sequence[int]) -> Tensor:
+    """A volume on a grid that fills the same box: averaged where that is coarser, and interpolated where finer."""
+    for axis, size in enumerate(shape, start=1):
+        if size != volume.shape[axis]:
+            volume = _mixed(volume, axis, on_device(_resizing(volume.shape[axis], size), volume.device))
+    return volume
+
+
 def blur(volume: Tensor, sigma_voxels: ArrayLike) -> Tensor:
     """A Gaussian blur of each channel. Edges keep their brightness."""
     for axis, sigma in enumerate(np.broadcast_to(np.asarray(sigma_voxels), 3), start=1):
         if sigma > 0.2:
-            index = torch.arange(volume.shape[axis], device=volume.device)
-            offset = ((index[:, None] - index) / float(sigma)).abs().clamp(max=4)
-            weights = torch.exp(-0.5 * offset**2) * (offset < 4)
-            volume = _mixed(volume, axis, weights / weights.sum(0))
+            offset = (_distances(volume.shape[axis]) / np.float32(sigma)).clip(max=4)
+            weights = np.exp(-0.5 * offset**2) * (offset < 4)
+            volume = _mixed(volume, axis, on_device(weights / weights.sum(0), volume.device))
     return volume.contiguous()
 
 
-def smooth_noise(
-    rng: np.random.Generator, shape: Sequence[int], knots: ArrayLike, channels: int = 1, device: torch.device = _CPU
-) -> Tensor:
+def smooth_noise(rng: np.random.Generator, shape: Sequence[int], knots: ArrayLike, channels: int = 1) -> Tensor:
     """Random fields with a standard deviation near 1 that vary over `knots` steps along each axis."""
     counts = np.broadcast_to(np.asarray(knots), 3).clip(2).astype(int)
-    field = on_device(rng.standard_normal((channels, *counts), np.float32), device)
+    field = torch.from_numpy(rng.standard_normal((channels, *counts), np.float32))
     for axis, (count, size) in enumerate(zip(counts, shape, strict=True), start=1):
         weights = torch.exp(-((torch.arange(count)[:, None] - torch.linspace(0, count - 1, size)) ** 2))
         weights[weights < 1e-6] = 0  # Products of smaller ones are denormal, which CPUs are slow at.
-        field = _mixed(field, axis, on_device((weights / weights.norm(dim=0)).numpy(), device))
+        field = _mixed(field, axis, weights / weights.norm(dim=0))
     return field
+
+
+@lru_cache(64)
+def _distances(size: int) -> Array:
+    index = np.arange(size, dtype=np.float32)
+    return np.asarray(np.abs(index[:, None] - index))
+
+
+@lru_cache(64)
+def _resizing(old: int, new: int) -> Array:
+    apart = np.abs(np.arange(old)[:, None] + 0.5 - (np.arange(new) + 0.5) * old / new)
+    weights = ((1 + max(old / new, 1)) / 2 - apart).clip(0, 1)
+    return np.asarray(weights / weights.sum(0), np.float32)
 
 
 def _mixed(volume: Tensor, axis: int, weights: Tensor) -> Tensor:

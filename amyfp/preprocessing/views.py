@@ -14,10 +14,9 @@ from nibabel.orientations import io_orientation
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from amyfp.core.grids import Box, binned, binned_labels, binning_factors
+from amyfp.core.grids import Box, binned_finite, binned_labels, binning_factors
 from amyfp.core.image import Array, Image, affine_from, corner_indices, transform
-from amyfp.preprocessing.head import finite
-from amyfp.preprocessing.resampling import on_device, resample
+from amyfp.preprocessing.resampling import CPU, on_device, resample
 from amyfp.schemas.recipes import Recipe
 
 POSE_MARGIN_MM = 32.0
@@ -40,20 +39,20 @@ class Cut:
         return cls(box, binning_factors(box.of(image), spacing_mm))
 
     def of_scan(self, image: Image, level: float) -> Image:
-        head = binned(finite(self.box.of(image)), self.factors)
+        head = binned_finite(self.box.of(image), self.factors)
         return head.with_data(np.ascontiguousarray(head.data / np.float32(level)))
 
     def of_labels(self, labels: Image) -> Image:
         return binned_labels(self.box.of(labels), self.factors)
 
 
-def view(head: Image, shape: tuple[int, int, int], affine: Array, recipe: Recipe, device: torch.device) -> Tensor:
+def view(head: Image, shape: tuple[int, int, int], affine: Array, recipe: Recipe, device: torch.device = CPU) -> Tensor:
     """The network's input, (x, y, z), on a grid in the scan's world. It is zero where the scan has nothing."""
     volume = on_device(head.data, device).float().clamp(*recipe.input_range)
     return resample(volume[None], head.affine, shape, affine)[0]
 
 
-def view_of_others(others: Sequence[Image], shape: Sequence[int], affine: Array, device: torch.device) -> Tensor:
+def view_of_others(others: Sequence[Image], shape: Sequence[int], affine: Array, device: torch.device = CPU) -> Tensor:
     """As `view`, of the normalised channels beside the PET: (channel, x, y, z). Most datasets have none."""
     if not others:
         return torch.zeros(0, *shape, device=device)
@@ -71,7 +70,7 @@ def whole_image_affine(image: Image, shape: tuple[int, int, int]) -> Array:
     return np.asarray(image.affine @ affine_from(matrix, offset))
 
 
-def whole_view(image: Image, shape: tuple[int, int, int], affine: Array, device: torch.device) -> Tensor:
+def whole_view(image: Image, shape: tuple[int, int, int], affine: Array, device: torch.device = CPU) -> Tensor:
     """A published network's input: negative values are set to zero, and the rest is scaled from 0 to 1."""
     resized = resample(on_device(image.data, device).float().clamp(min=0)[None], image.affine, shape, affine)[0]
     low, high = resized.aminmax()

@@ -10,9 +10,8 @@ import numpy as np
 from scipy import ndimage
 
 from amyfp.core.findings import Finding, doubt
-from amyfp.core.grids import Box
+from amyfp.core.grids import Box, finite
 from amyfp.core.image import Array, Image
-from amyfp.preprocessing.head import finite
 from amyfp.quality.places import effect_in_words, severity_of
 from amyfp.quality.stacks import LEAST_BLOCKS, Stack
 

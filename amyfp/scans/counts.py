@@ -11,7 +11,7 @@ import numpy as np
 
 from amyfp.core.errors import ScanError
 from amyfp.core.findings import Findings, doubt
-from amyfp.core.grids import binned, binning_factors
+from amyfp.core.grids import binned_finite, binning_factors
 from amyfp.core.image import Image
 
 NOISY = 0.15
@@ -42,11 +42,12 @@ def block_noise(image: Image) -> float | None:
 
     A cell of 2 x 2 x 2 cubes is added up with alternating signs, which cancels slopes and flat edges but not noise.
     """
-    blocks = binned(image.with_data(np.nan_to_num(image.data)), binning_factors(image, _BLOCK_MM))
+    blocks = binned_finite(image, binning_factors(image, _BLOCK_MM))
     (x, y, z), corners = blocks.shape, list(itertools.product((0, 1), repeat=3))
     cells = np.stack([blocks.data[i : x - 1 + i, j : y - 1 + j, k : z - 1 + k].ravel() for i, j, k in corners])
     means = cells.mean(axis=0, dtype=float)
-    brightest = np.argsort(means)[-round(_BRAIN_ML / blocks.voxel_ml) :]
+    darker = max(means.size - round(_BRAIN_ML / blocks.voxel_ml), 0)
+    brightest = np.argpartition(means, min(darker, means.size - 1))[darker:]
     brightest = brightest[means[brightest] > 0]
     cells, means = cells[:, brightest], means[brightest]
     if means.size < _LEAST_CELLS or np.median(means) < _LEAST_EVENNESS * np.percentile(means, 95):

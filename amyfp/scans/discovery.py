@@ -100,7 +100,7 @@ def _walk(folder: Path, exclude: frozenset[Path], above: tuple[Path, ...]) -> It
         return
     results = holds_results(folder)
     for entry, descend in zip(entries, is_folder, strict=True):
-        if exclude and entry.exists() and entry.resolve() in exclude:
+        if exclude and entry.exists() and (entry.resolve() if entry.is_symlink() else real / entry.name) in exclude:
             continue
         if descend:
             below = _walk(entry, exclude, (*above, real))

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import optimize
 from scipy.spatial.transform import Rotation
 
-from amyfp.core.grids import binned, moved, resampled, smoothed, values_at
+from amyfp.core.grids import binned_finite, moved, resampled, smoothed, values_at
 from amyfp.core.image import Array, Image, affine_from, transform
 
 _WORKING_SPACING_MM = 4.0
@@ -86,7 +86,7 @@ def undo_motion(frame: Image, motion: Motion) -> Array:
 def _smoothed(frame: Image) -> list[Image]:
     """The frame in blocks of about the working spacing, with hot spots clipped so that they do not steer the fit."""
     block = np.clip(np.rint(_WORKING_SPACING_MM / frame.spacing_mm), 1, frame.shape).astype(int)
-    small = binned(frame.with_data(np.nan_to_num(frame.data)), block)
+    small = binned_finite(frame, block)
     data = small.data.astype(float)
     data = np.minimum(data, np.percentile(data[data >= min(data.mean(), data.max())], 98))
     return [smoothed(small.with_data(data), sigma_mm) for sigma_mm in _SMOOTHING_SIGMAS_MM]

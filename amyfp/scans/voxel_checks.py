@@ -26,7 +26,8 @@ def checked(name: str, image: Image) -> Image:
         raise ScanError(
             "image_empty", f"{name} is empty, or has an empty frame: no voxel is above zero.", "Export it again."
         )
-    if any(_has_gap(np.count_nonzero(signal, axis=others)) for others in ((0, 1), (0, 2), (1, 2))):
+    shadow = signal.sum(2, dtype=np.int32)
+    if any(map(_has_gap, (shadow.sum(1), shadow.sum(0), signal.sum((0, 1), dtype=np.int32)))):
         judge_counts(name, image)  # With very few, a plane can be empty by chance.
         raise ScanError(
             "slices_missing", f"{name} has missing slices: there are empty planes within the scan.", "Export it again."

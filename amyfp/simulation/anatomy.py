@@ -40,4 +40,4 @@ def make_head(label_map: LabelMap, template: Template) -> Array:
 
 
 def _has(image: Image, region: str) -> bool:
-    return all(value in image.data for value in PAIRED_REGIONS[region])
+    return all((image.data == value).any() for value in PAIRED_REGIONS[region])

@@ -1,6 +1,7 @@
 """Many simulated scans, written as a dataset's images, labels and VOIs."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -10,10 +11,10 @@ import numpy as np
 
 from amyfp.atlas.template import Template
 from amyfp.core.image import Array
-from amyfp.core.parallel import parallel_map
 from amyfp.core.progress import track
 from amyfp.io.images import write_image
 from amyfp.io.tables.cases import CaseRow
+from amyfp.networks.workers import map_on_many_cores
 from amyfp.scans.case_names import safe_name
 from amyfp.schemas.profile import UptakeProfile
 from amyfp.simulation.anatomy import make_head, register
@@ -42,25 +43,27 @@ class Simulator:
         # Pairs are known by their subject, so relatives cannot both take part.
         people = list({each.subject: each for each in anatomies.people}.values()) if self.paired else anatomies.people
         people = [people[index] for index in np.random.default_rng(self.seed).permutation(len(people))[:count]]
-        prepared_heads = parallel_map(partial(make_head, template=self.template), anatomies.heads, self.workers)
-        heads = dict(zip(anatomies.heads, track(prepared_heads, "Fitting heads", len(anatomies.heads)), strict=True))
+        fitted = map_on_many_cores(partial(make_head, template=self.template), anatomies.heads, self.workers)
+        heads = dict(zip(anatomies.heads, track(fitted, "Fitting heads", len(anatomies.heads)), strict=True))
+        # A brain takes as long to prepare as ten scans, so it is shared out only if there are too few to go round.
+        shares = math.ceil(self.workers / len(people))
+        jobs = [
+            (person, share.tolist())
+            for person, own in zip(people, np.array_split(np.arange(count), len(people)), strict=True)
+            for share in np.array_split(own, min(shares, len(own)))
+        ]
 
-        def jobs() -> Iterator[tuple[int, LabelMap, Brain]]:
-            numbers = np.array_split(np.arange(count), len(people))
-            brains = parallel_map(self._brain, people, self.workers)
-            for person, brain, own in zip(people, brains, numbers, strict=True):
-                yield from ((int(number), person, brain) for number in own)
+        def write(job: tuple[LabelMap, list[int]]) -> list[CaseRow]:
+            person, numbers = job
+            brain = make_brain(register(person.path, self.template))
+            return [row for number in numbers for row in self._write_person(folder, part, heads, number, person, brain)]
 
-        rows = parallel_map(partial(self._write_person, folder, part, heads), jobs(), self.workers)
-        return [row for own in track(rows, "Simulating", count) for row in own]
-
-    def _brain(self, label_map: LabelMap) -> Brain:
-        return make_brain(register(label_map.path, self.template))
+        rows = map_on_many_cores(write, jobs, self.workers)
+        return [row for own in track(rows, "Simulating", len(jobs)) for row in own]
 
     def _write_person(
-        self, folder: Path, part: Part, heads: dict[LabelMap, Array], job: tuple[int, LabelMap, Brain]
+        self, folder: Path, part: Part, heads: dict[LabelMap, Array], number: int, person: LabelMap, brain: Brain
     ) -> list[CaseRow]:
-        number, person, brain = job
         name, seed = f"{'sim' if part == 'Tr' else 'test'}{number + 1:04d}", [self.seed, part == "Ts", number]
         group = "atlas" if person.subject is None else "head" if person in heads else "brain"
         profiles = self.profiles if self.paired else [self.profiles[number % len(self.profiles)]]

@@ -9,7 +9,9 @@ from torch import Tensor
 
 from amyfp.atlas.spaces import BRAIN_AFFINE, FRAME, HEAD_AFFINE, MNI, brain_grid
 from amyfp.atlas.template import Template
+from amyfp.core.grids import Box
 from amyfp.core.image import Array, Image, affine_from, centred_affine, transform
+from amyfp.preprocessing.interpolation import Interpolation
 from amyfp.preprocessing.resampling import blur, grid_points, sample, upsample
 from amyfp.schemas.profile import UptakeProfile
 from amyfp.simulation.brain import Brain
@@ -23,6 +25,8 @@ _BOX_MM = np.array([208, 256, 184])
 _LEAST_LOAD = -0.3
 """A cortex can be darker than its profile drew it, but not by more than this."""
 _MNI_SPACING_MM = 7.0
+_BEYOND_THE_BRAIN_MM = 10
+"""How far the standard masks can reach beyond the box around a shrunken brain."""
 
 
 @dataclass(frozen=True)
@@ -69,8 +73,9 @@ def simulate_scan(
     labels = sample(torch.from_numpy(person.labels)[None], BRAIN_AFFINE, in_brain, "nearest")[0].short()
     # The standard pipeline matches the CSF too, so it hardly stretches a shrunken brain.
     in_standard = in_template * (1 - 0.8 * person.skull_gap)
-    vois = sample(torch.from_numpy(template.vois), brain_grid(2)[1], in_standard) > 0.5
-    background, deposits = reconstruct(rng, scanner, _activity(person, uptake, scanner, in_brain, in_template))
+    near = Box.around((labels > 0).numpy(), _BEYOND_THE_BRAIN_MM / scanner.spacing_mm)
+    vois = _sampled_in(near, torch.from_numpy(template.vois), brain_grid(2)[1], in_standard) > 0.5
+    background, deposits = reconstruct(rng, scanner, _activity(person, uptake, scanner, near, in_brain, in_template))
 
     clean, centiloid = background + deposits if profile.tau else background, None
     if not (profile.tau or isinstance(content, dict)):
@@ -96,7 +101,7 @@ def simulate_scan(
         stored(vois[0] + 2 * (vois[1] & ~vois[0])),
         None
         if masks is None
-        else stored(sample(torch.from_numpy(masks)[None], BRAIN_AFFINE, in_standard, "nearest")[0]),
+        else stored(_sampled_in(near, torch.from_numpy(masks)[None], BRAIN_AFFINE, in_standard, "nearest")[0]),
         Image(in_mni.astype(np.float32), affine @ affine_from(np.diag(step), offset)),
         scanner.resolution_mm,
         centiloid,
@@ -120,12 +125,23 @@ def _posed_points(
     return both[:3].movedim(0, -1), both[3:].movedim(0, -1)
 
 
-def _activity(person: Person, uptake: Uptake, scanner: Scanner, in_brain: Tensor, in_template: Tensor) -> Tensor:
+def _activity(
+    person: Person, uptake: Uptake, scanner: Scanner, near: Box, in_brain: Tensor, in_template: Tensor
+) -> Tensor:
     """On the scanner's grid: the whole head without amyloid, and amyloid's pattern."""
     sigma = scanner.antialias_sigma_mm / 2
-    background, amyloid, share = sample(blur(uptake.brain, sigma), brain_grid(2)[1], in_brain)
+    background, amyloid, share = _sampled_in(near, blur(uptake.brain, sigma), brain_grid(2)[1], in_brain)
     head = sample(blur(uptake.head[None], sigma), HEAD_AFFINE, in_template * (1 - person.skull_gap), padding="border")
     return torch.stack([background + (1 - share) * head[0], amyloid])
+
+
+def _sampled_in(box: Box, volume: Tensor, affine: Array, points: Tensor, method: Interpolation = "linear") -> Tensor:
+    """With zero outside the box, which is over half of the points."""
+    values = torch.zeros(len(volume), *points.shape[:3])
+    values[:, *box.slices] = sample(
+        volume, affine, points.movedim(-1, 0)[:, *box.slices].contiguous().movedim(0, -1), method
+    )
+    return values
 
 
 def _load_for(suvr: float, background: Tensor, amyloid: Tensor, masks: Tensor) -> float:

@@ -10,10 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from amyfp.atlas.spaces import HEAD_AFFINE, pooled
+from amyfp.atlas.spaces import HEAD_AFFINE
 from amyfp.atlas.tissues import BRAIN_TISSUES, CEREBELLAR_GREY_TISSUES, CORTEX, HEAD_LABELS
 from amyfp.core.image import Array
+from amyfp.networks.encoder import space_to_depth
 from amyfp.preprocessing.resampling import blur, smooth_noise
 from amyfp.schemas.profile import UptakeProfile
 from amyfp.simulation import tau
@@ -51,8 +53,8 @@ def draw_uptake(
     normal = other or _background(rng, profile, white, csf) | (tau.off_target(rng, profile.tau) if profile.tau else {})
     deposits = tau.deposits(rng, profile.tau) if profile.tau else _affinity(rng)
     tables = (normal, deposits, dict.fromkeys(BRAIN_TISSUES[1:], 1.0))
-    by_tissue = np.array([[table.get(name, 0) for name in BRAIN_TISSUES] for table in tables], np.float32)
-    background, amyloid, share = (pooled(values.take(tissues), 2) for values in by_tissue)
+    by_tissue = torch.tensor([[table.get(name, 0) for table in tables] for name in BRAIN_TISSUES], dtype=torch.float32)
+    background, amyloid, share = _at_2mm(by_tissue, tissues)
 
     background *= _patchiness(rng, background, knots=6, spread=0.06) * _patchiness(rng, background, 18, 0.08)
     amyloid *= _patchiness(rng, amyloid, knots=5, spread=0.35) * _patchiness(rng, amyloid, 14, 0.25)
@@ -66,6 +68,13 @@ def draw_uptake(
     background, amyloid, share = (volume * (1 - fluid) for volume in (background, amyloid, share))
     around = _head_uptake(rng, profile, head, white, csf)
     return Uptake(torch.stack([background, amyloid, share]), around * rng.uniform(0.15, 1) if other else around)
+
+
+def _at_2mm(by_tissue: Tensor, tissues: Array) -> Tensor:
+    """A volume for each of the table's columns, with the mean over each cell's eight tissues."""
+    cells = space_to_depth(torch.from_numpy(tissues)[None], (2, 2, 2))[0]
+    means = functional.embedding_bag(cells.flatten(0, 2).int(), by_tissue, mode="sum") / cells.shape[-1]
+    return means.T.contiguous().view(-1, *cells.shape[:3])
 
 
 def _background(rng: np.random.Generator, profile: UptakeProfile, white: float, csf: float) -> dict[str, float]:

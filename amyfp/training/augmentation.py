@@ -1,4 +1,4 @@
-"""Random views of a training case, made in torch on the training device: its pose, and a scanner's faults."""
+"""Random views of a training case, made in torch: its pose, and a scanner's faults."""
 
 from collections.abc import Collection
 
@@ -15,6 +15,7 @@ from amyfp.schemas.recipes import AugmentationName
 
 Names = Collection[AugmentationName]
 MIRROR = np.diag([-1.0, 1, 1, 1])
+_FAR_OFF_SHARE, _AS_SCANNED_SHARE = 0.12, 0.35
 
 
 def pose_for(rng: np.random.Generator, case: PreparedCase, plan: NetworkPlan, *, vary: bool) -> Array:
@@ -26,10 +27,8 @@ def pose_for(rng: np.random.Generator, case: PreparedCase, plan: NetworkPlan, *,
     if not vary:
         return upright
     kind, start = rng.random(), np.eye(4)
-    spread_deg, spread_of_field = ((16, 8, 10), 0.05) if kind < 0.12 else ((5, 3, 3), 0.02)
-    if plan.recipe.faults:  # The check is never the first to look.
-        spread_deg, spread_of_field, start = (4, 3, 3), 0.016, upright
-    elif kind > 0.35 and case.to_frame:
+    spread_deg, spread_of_field = ((16, 8, 10), 0.05) if kind < _FAR_OFF_SHARE else ((5, 3, 3), 0.02)
+    if kind > _AS_SCANNED_SHARE and case.to_frame:
         spread_deg, spread_of_field, start = (3, 2, 2), 0.012, upright
     rotation = Rotation.from_euler("xyz", rng.normal(0, spread_deg), degrees=True).as_matrix()
     scale = np.exp(rng.normal(0, 0.035) + rng.normal(0, 0.02, 3))
@@ -50,18 +49,16 @@ def vary_scanner(rng: np.random.Generator, image: Tensor, affine: Array, field_m
     """
     if "shading" in names and rng.random() < 0.4:
         depth = rng.uniform(0.02, 0.1)
-        image = image * (1 + depth * smooth_noise(rng, image.shape, rng.integers(3, 9), device=image.device)[0])
+        image = image * (1 + depth * smooth_noise(rng, image.shape, rng.integers(3, 9))[0])
     if "hot_spot" in names and rng.random() < 0.04:
-        offsets_mm = grid_points(
-            image.shape, affine_from(np.eye(3), _on_the_scalp(rng, field_mm)) @ affine, image.device
-        )
+        offsets_mm = grid_points(image.shape, affine_from(np.eye(3), _on_the_scalp(rng, field_mm)) @ affine)
         image = image + rng.uniform(2, 20) * torch.exp(-offsets_mm.square().sum(-1) / rng.uniform(4, 10) ** 2)
     if "cut" in names and rng.random() < 0.22:
         outwards = np.append(rng.normal(0, (0.06, 0.2)), rng.choice((-1, 1), p=(0.6, 0.4)))
         if rng.random() < 0.15:
             outwards = rng.permutation(outwards)
         reach_mm = rng.triangular(0.1, 0.45, 0.45) * float(np.abs(outwards).round() @ field_mm)
-        image = image * (grid_points(image.shape, affine_from(outwards) @ affine, image.device)[..., 0] < reach_mm)
+        image = image * (grid_points(image.shape, affine_from(outwards) @ affine)[..., 0] < reach_mm)
     return image
 
 

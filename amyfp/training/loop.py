@@ -7,18 +7,20 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.data import default_collate
 
 from amyfp.core.errors import AmyfpError
 from amyfp.core.heap import return_free_memory
 from amyfp.core.progress import progress_bar
 from amyfp.networks.devices import fast_dtype, mixed_precision, torch_threads, usable_threads
 from amyfp.schemas.model import Check
-from amyfp.training.batches import Batch, batches, stacked
+from amyfp.training.batches import Batch, batches, moved_to
 from amyfp.training.optimiser import set_rates
 from amyfp.training.processes import Processes
 from amyfp.training.state import TrainingState
@@ -55,6 +57,9 @@ class TrainingLoop:
         checks_all = self.recipe.checks == "each_epoch" and state.log.held_out
         self.checked_cases = cases if checks_all else cases[:: math.ceil(len(cases) / _MOST_CHECKED_CASES)]
         self.reserved_s, self.skipped_in_a_row = 0.0, 0
+        # A GPU would stand idle while they were made again. On a CPU, memory is the scarcer.
+        kept = 0 if processes.device.type == "cpu" else _MOST_CHECKED_CASES
+        self._checked_sample = lru_cache(kept)(self._make_checked_sample)
         self._map: Callable[..., Iterator[Any]] = map
 
     @contextmanager
@@ -64,11 +69,12 @@ class TrainingLoop:
         A CPU is faster on two halves of a batch side by side than with all its threads on the whole. Two gradients
         have one sum in either order, so a run still repeats exactly. Batch normalisation needs the batch whole.
         """
-        alone_on_a_cpu = self.processes.device.type == "cpu" and self.processes.size == 1
+        on_a_cpu = self.processes.device.type == "cpu"
+        alone_on_a_cpu = on_a_cpu and self.processes.size == 1
         divisible = self.recipe.network == "residual"
         parts = min(2, self.batch_size, usable_threads()) if alone_on_a_cpu and divisible else 1
         with (
-            torch_threads(usable_threads() // parts),
+            torch_threads(usable_threads() // parts if on_a_cpu else 1),
             ThreadPoolExecutor(parts) as pool,
             closing(batches(self.task, self.settings, self.processes, self.state.log.steps, parts)) as coming,
         ):
@@ -177,10 +183,9 @@ class TrainingLoop:
 
     def _validation_figures(self) -> dict[str, float]:
         def of_case(index: int) -> dict[str, Tensor]:
-            case = self.checked_cases[index % len(self.checked_cases)]
-            sample = self.task.sample(case, np.random.default_rng(index), self.processes.device, augment=False)
+            sample = moved_to(self.processes.device, self._checked_sample(index))
             with torch.no_grad(), mixed_precision(self.processes.device, self.dtype):
-                return self.task.forward(stacked([sample]))
+                return self.task.forward(sample)
 
         values = defaultdict(list)
         # Every process takes a case, so that all have the same figures to add up.
@@ -194,6 +199,11 @@ class TrainingLoop:
             if count and total.isfinite():
                 figures[name] = float(total / count)
         return figures
+
+    def _make_checked_sample(self, index: int) -> Sample:
+        case = self.checked_cases[index % len(self.checked_cases)]
+        batch: Sample = default_collate([self.task.sample(case, np.random.default_rng(index), augment=False)])
+        return batch
 
     def _out_of_patience(self) -> bool:
         log = self.state.log

@@ -4,7 +4,8 @@ The convolutions take Muon's steps (Jordan et al. 2024): momentum, made orthogon
 as fast as common ones. That matters where there is time for only a few thousand steps. All else takes AdamW's.
 """
 
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -31,15 +32,22 @@ class Muon(torch.optim.Optimizer):
     @true_float32()
     def step(self, closure: Callable[[], float] | None = None) -> Any:
         for group in self.param_groups:
-            for weight in (weight for weight in group["params"] if weight.grad is not None):
-                # Channels last, as the weights lie in memory, so that no step copies them.
-                gradient = weight.grad.movedim(1, -1).flatten(1)
-                if not (state := self.state[weight]):
-                    state["momentum"] = torch.zeros_like(gradient)
-                momentum = state["momentum"].lerp_(gradient, 1 - _MOMENTUM)
-                direction = _orthogonalised(gradient.lerp(momentum, _MOMENTUM))
-                weight.mul_(1 - group["lr"] * _WEIGHT_DECAY)
-                weight.movedim(1, -1).sub_(direction.view_as(weight.movedim(1, -1)), alpha=group["lr"])
+            alike = defaultdict(list)
+            for weight in group["params"]:
+                if weight.grad is not None:
+                    alike[len(weight)].append(weight)
+            for weights in alike.values():
+                directions = _orthogonalised([self._look_ahead(weight) for weight in weights])
+                for weight, direction in zip(weights, directions, strict=True):
+                    weight.mul_(1 - group["lr"] * _WEIGHT_DECAY)
+                    weight.movedim(1, -1).sub_(direction.view_as(weight.movedim(1, -1)), alpha=group["lr"])
+
+    def _look_ahead(self, weight: Any) -> Tensor:
+        # Channels last, as the weights lie in memory, so that no step copies them.
+        gradient: Tensor = weight.grad.movedim(1, -1).flatten(1)
+        if not (state := self.state[weight]):
+            state["momentum"] = torch.zeros_like(gradient)
+        return gradient.lerp(state["momentum"].lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM)
 
 
 def make_optimisers(network: Network, *, fine_tuning: bool) -> list[torch.optim.Optimizer]:
@@ -69,18 +77,18 @@ def set_rates(optimisers: Iterable[torch.optim.Optimizer], share: float) -> None
             group["lr"] = group.setdefault("initial_lr", group["lr"]) * share
 
 
-def _orthogonalised(matrix: Tensor) -> Tensor:
-    """The matrix with every singular value brought near 1, by Newton-Schulz iteration.
+def _orthogonalised(matrices: Sequence[Tensor]) -> list[Tensor]:
+    """Matrices with equally many rows, with every singular value brought near 1 by Newton-Schulz iteration.
 
-    Each round multiplies it by a polynomial of its Gram matrix. That is much smaller, so the rounds run on it alone.
-    It squares the matrix's condition number, and so needs all the bits of float32.
+    Each round multiplies a matrix by a polynomial of its Gram matrix. That is much smaller, so the rounds run on it
+    alone. It squares the matrix's condition number, and so needs all the bits of float32.
     """
     a, b, c = _NEWTON_SCHULZ
-    gram = matrix @ matrix.T
-    square_norm = gram.trace() + 1e-24
-    identity = torch.eye(len(gram), device=gram.device)
+    gram = torch.stack([matrix @ matrix.T for matrix in matrices])
+    square_norm = gram.diagonal(0, 1, 2).sum(1)[:, None, None] + 1e-24
+    identity = torch.eye(gram.shape[1], device=gram.device)
     gram, product = gram / square_norm, identity / square_norm.sqrt()
     for _ in range(5):
-        factor = torch.addmm(gram, gram, gram, beta=b, alpha=c).add_(identity, alpha=a)
+        factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c).add_(identity, alpha=a)
         gram, product = factor @ gram @ factor, factor @ product
-    return product @ matrix
+    return [own @ matrix for own, matrix in zip(product, matrices, strict=True)]

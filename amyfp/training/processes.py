@@ -1,6 +1,7 @@
 """The processes that train one network together: one alone, or those that `torchrun` started."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -67,7 +68,10 @@ def join_processes(device: torch.device) -> Iterator[Processes]:
         torch.cuda.set_device(device)
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_LONGEST_WAIT)
     try:
-        yield Processes(device, distributed.get_rank(), distributed.get_world_size())
+        with warnings.catch_warnings():
+            # Of a kernel of one voxel, whose two layouts are the same in memory.
+            warnings.filterwarnings("ignore", "Grad strides do not match")
+            yield Processes(device, distributed.get_rank(), distributed.get_world_size())
     except AmyfpError:
         if device.type == "cpu":  # gloo's threads can abort a process that exits while they run.
             distributed.destroy_process_group()

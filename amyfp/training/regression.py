@@ -14,7 +14,7 @@ from amyfp.core.image import Array, affine_from, transform
 from amyfp.datasets.preprocessed import CaseArrays, PreparedCase
 from amyfp.networks.published import PublishedResNet
 from amyfp.networks.regressor import UNSEEN, Regressor
-from amyfp.preprocessing.resampling import on_device, resample
+from amyfp.preprocessing.resampling import resample
 from amyfp.preprocessing.views import view, view_of_others, whole_image_affine, whole_view
 from amyfp.schemas.tracers import Equation
 from amyfp.training.augmentation import MIRROR, draw_published_pose, pose_for
@@ -37,23 +37,23 @@ class RegressionTask(Task):
         super().__init__(network, arrays, trainer, needs_ratios=True)
         self.targets = targets
 
-    def sample(self, case: str, rng: np.random.Generator, device: torch.device, *, augment: bool) -> Sample:
+    def sample(self, case: str, rng: np.random.Generator, *, augment: bool) -> Sample:
         plan = self.network.plan
         names = plan.recipe.augmentations if augment else ()
         prepared, affine = self.load(case, rng, augment=augment), plan.field_affine
         if "mirror" in names and rng.random() < 0.5:
             affine = MIRROR @ affine
         affine = pose_for(rng, prepared, plan, vary="pose" in names) @ affine
-        image = view(prepared.head, plan.field_size, affine, plan.recipe, device)
+        image = view(prepared.head, plan.field_size, affine, plan.recipe)
         if "mask" in names:
             image = masked(rng, prepared, image, affine)
         centiloid, equation = self.targets[case]
         return {
             "image": image,
-            "others": view_of_others(prepared.other_images, plan.field_size, affine, device),
-            "vois": self._vois_of_cells(prepared, affine, device),
-            "log_suvr": on_device(np.float32(math.log(max(equation.suvr(centiloid), _LEAST_SUVR))), device),
-            "slope": on_device(np.float32(equation.slope), device),
+            "others": view_of_others(prepared.other_images, plan.field_size, affine),
+            "vois": self._vois_of_cells(prepared, affine),
+            "log_suvr": torch.tensor(math.log(max(equation.suvr(centiloid), _LEAST_SUVR)), dtype=torch.float32),
+            "slope": torch.tensor(equation.slope, dtype=torch.float32),
         }
 
     def forward(self, batch: Sample) -> dict[str, Tensor]:
@@ -65,14 +65,14 @@ class RegressionTask(Task):
             "centiloid_error": error.abs(),
         }
 
-    def _vois_of_cells(self, case: PreparedCase, affine: Array, device: torch.device) -> Tensor:
+    def _vois_of_cells(self, case: PreparedCase, affine: Array) -> Tensor:
         stride = np.array(self.network.encoder.stride)
         cells = (self.network.plan.field_size // stride).tolist()
         if case.vois is None:
-            return torch.zeros(math.prod(cells), dtype=torch.uint8, device=device)
+            return torch.zeros(math.prod(cells), dtype=torch.uint8)
         to_world = affine @ affine_from(np.diag(stride), (stride - 1) / 2)
         return (
-            resample(on_device(case.vois, device)[None], case.head.affine, cells, to_world, "nearest").flatten().byte()
+            resample(torch.from_numpy(case.vois)[None], case.head.affine, cells, to_world, "nearest").flatten().byte()
         )
 
 
@@ -95,14 +95,14 @@ class PublishedRegressionTask(Task):
         super().__init__(network, arrays, trainer, needs_ratios=True)
         self.centiloids = centiloids
 
-    def sample(self, case: str, rng: np.random.Generator, device: torch.device, *, augment: bool) -> Sample:
+    def sample(self, case: str, rng: np.random.Generator, *, augment: bool) -> Sample:
         scan, size = self.load(case, rng, augment=augment).head, self.network.plan.field_size
         affine = whole_image_affine(scan, size)
         scan = binned(scan, binning_factors(scan, self.network.plan.spacing_mm))  # as prediction does
         if augment and "pose" in self.network.plan.recipe.augmentations:
             affine = draw_published_pose(rng, transform(affine, (np.array(size) - 1) / 2)) @ affine
-        centiloid = on_device(np.float32(self.centiloids[case]), device)
-        return {"image": whole_view(scan, size, affine, device), "centiloid": centiloid}
+        centiloid = torch.tensor(self.centiloids[case], dtype=torch.float32)
+        return {"image": whole_view(scan, size, affine), "centiloid": centiloid}
 
     def forward(self, batch: Sample) -> dict[str, Tensor]:
         centiloid = self.network(batch["image"])

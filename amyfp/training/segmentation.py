@@ -9,7 +9,7 @@ from amyfp.core.image import affine_from, centred_affine, transform
 from amyfp.datasets.preprocessed import CaseArrays, PreparedCase
 from amyfp.networks.build import AnyUNet
 from amyfp.networks.heads import trained_heads
-from amyfp.preprocessing.resampling import FWHM_PER_SIGMA, blur, on_device
+from amyfp.preprocessing.resampling import FWHM_PER_SIGMA, blur
 from amyfp.preprocessing.views import view, view_of_others, whole_image_affine, whole_view
 from amyfp.training import losses
 from amyfp.training.augmentation import MIRROR, pose_for, vary_scanner
@@ -31,13 +31,13 @@ class SegmentationTask(Task):
         self.scheme, self.mirror = scheme, mirror
         self.objectives = [OBJECTIVES[name] for name in trained_heads(network.outputs)]
 
-    def sample(self, case: str, rng: np.random.Generator, device: torch.device, *, augment: bool) -> Sample:
-        shown = self._show(self.load(case, rng, augment=augment), rng, device, augment=augment)
+    def sample(self, case: str, rng: np.random.Generator, *, augment: bool) -> Sample:
+        shown = self._show(self.load(case, rng, augment=augment), rng, augment=augment)
         centre_mm = transform(shown.in_field, (np.array(shown.image.shape) - 1) / 2)
         sample = {
             "image": shown.image,
-            "others": view_of_others(shown.case.other_images, shown.image.shape, shown.affine, device),
-            "centre_mm": on_device(centre_mm.astype(np.float32), device),
+            "others": view_of_others(shown.case.other_images, shown.image.shape, shown.affine),
+            "centre_mm": torch.from_numpy(centre_mm).float(),
             "uptake": shown.uptake,
             "unmasked": shown.uptake if shown.unmasked is shown.image else shown.in_cells(shown.unmasked),
             "cells": shown.some_cells(rng),
@@ -55,12 +55,12 @@ class SegmentationTask(Task):
             figures |= own | {"loss": figures["loss"] + own["loss"]}
         return figures
 
-    def _show(self, case: PreparedCase, rng: np.random.Generator, device: torch.device, *, augment: bool) -> Shown:
+    def _show(self, case: PreparedCase, rng: np.random.Generator, *, augment: bool) -> Shown:
         plan = self.network.plan
         stride, names = plan.stages[0].stride, set(plan.recipe.augmentations if augment else ())
         if plan.recipe.view == "whole_image":
             affine = whole_image_affine(case.head, plan.field_size)
-            image = whole_view(case.head, plan.field_size, affine, device)
+            image = whole_view(case.head, plan.field_size, affine)
             return Shown(case, self.scheme, image, image, stride, affine, plan.field_affine)
 
         # Patches at the field's edge are drawn more often, as a sliding window visits them.
@@ -71,7 +71,7 @@ class SegmentationTask(Task):
         pose = pose_for(rng, case, plan, vary="pose" in names)
         affine = pose @ (MIRROR if mirrored else np.eye(4)) @ in_field
 
-        image, fault = view(case.head, plan.patch_size, affine, plan.recipe, device), None
+        image, fault = view(case.head, plan.patch_size, affine, plan.recipe), None
         smoothing_mm = draw_smoothing_mm(rng) if "blur" in names and self.network.outputs.fields else 0
         image = blur(image[None], smoothing_mm / FWHM_PER_SIGMA / np.array(plan.spacing_mm))[0]
         if "surroundings" in names:

@@ -16,7 +16,7 @@ from amyfp.core.image import Array, affine_from
 from amyfp.datasets.preprocessed import PreparedCase
 from amyfp.networks.encoder import space_to_depth
 from amyfp.networks.heads import LOSS_CELL_VOXELS
-from amyfp.preprocessing.resampling import grid_points, on_device
+from amyfp.preprocessing.resampling import grid_points
 from amyfp.training.spoiling import Spoilt
 
 
@@ -46,7 +46,7 @@ class Shown:
 
     @cached_property
     def classes(self) -> Tensor:
-        return self.truth(self.case.labels, self.scheme.encode()[0])
+        return self.looked_up(self.scheme.encode()[0])
 
     @cached_property
     def vois(self) -> Tensor:
@@ -58,33 +58,41 @@ class Shown:
     def cell_points(self, affine: Array) -> Tensor:
         """The cells' middles, by one of the two affines."""
         to_voxels = affine_from(np.diag(self.stride), (np.array(self.stride) - 1) / 2)
-        return grid_points(self.cells, affine @ to_voxels, self.image.device)
+        return grid_points(self.cells, affine @ to_voxels)
 
-    def truth(self, values: Array | None, table: Array | None = None, unknown: int = UNKNOWN) -> Tensor:
-        """A map on the case's grid, looked up in a table if one is given."""
+    def truth(self, values: Array | None, unknown: int = UNKNOWN) -> Tensor:
+        """A map on the case's grid."""
         if values is None:
             return torch.full_like(self.uptake, unknown, dtype=torch.uint8 if unknown > 0 else torch.int16)
-        values = values.copy() if table is None else table.take(values)
+        values = values.copy()
         # Beyond the scan there is background where its edge is background, and who knows what elsewhere.
         for axis in range(3):
             for face in (np.moveaxis(values, axis, 0)[end] for end in (0, -1)):
                 face[face != 0] = unknown
-        return on_device(values, self.image.device).flatten().index_select(0, self._nearest).view(self.uptake.shape)
+        return torch.from_numpy(values).flatten().index_select(0, self._nearest).view(self.uptake.shape)
+
+    def looked_up(self, table: Array) -> Tensor:
+        """The labels, through a table whose last entry is for those that are not known."""
+        return torch.from_numpy(table.take(self._labels))
 
     def some_cells(self, rng: np.random.Generator) -> Tensor:
         """Flat indices, mostly in the head. The odds depend on the image alone, so they bias no class."""
         odds = self.uptake.mean(-1).flatten().clamp(0.25, 0.7).square()
-        race = on_device(rng.standard_exponential(len(odds), np.float32), odds.device) / odds
+        race = torch.from_numpy(rng.standard_exponential(len(odds), np.float32)) / odds
         count = min(len(odds), LOSS_CELL_VOXELS // math.prod(self.stride))
         return race.topk(count, largest=False, sorted=False).indices
 
     @cached_property
+    def _labels(self) -> Array:
+        return self.truth(self.case.labels, -1).long().numpy()
+
+    @cached_property
     def _nearest(self) -> Tensor:
         """For each voxel of each cell, the flat index of the case's voxel that is nearest to it."""
-        to_case, device = np.linalg.inv(self.case.head.affine) @ self.affine, self.image.device
-        corners = grid_points(self.cells, to_case @ affine_from(np.diag(self.stride)), device)
-        within = grid_points(self.stride, affine_from(to_case[:3, :3]), device).flatten(0, 2)
-        index = torch.zeros(*self.cells, len(within), dtype=torch.int32, device=device)
+        to_case = np.linalg.inv(self.case.head.affine) @ self.affine
+        corners = grid_points(self.cells, to_case @ affine_from(np.diag(self.stride)))
+        within = grid_points(self.stride, affine_from(to_case[:3, :3])).flatten(0, 2)
+        index = torch.zeros(*self.cells, len(within), dtype=torch.int32)
         for axis, size in enumerate(self.case.head.shape):
             index.mul_(size).add_((corners[..., axis, None] + within[:, axis]).round_().clamp_(0, size - 1).int())
         return index.flatten()

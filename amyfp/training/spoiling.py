@@ -11,15 +11,15 @@ from amyfp.atlas.labels import REFERENCE_VOI
 from amyfp.core.image import Array, affine_from
 from amyfp.datasets.preprocessed import PreparedCase
 from amyfp.faults.catalogue import draw_fault
-from amyfp.faults.harmless import kept_by_a_mask, other_surroundings, outside_activity
+from amyfp.faults.harmless import kept_by_a_mask, other_surroundings, outside_activity, slightly_off
 from amyfp.faults.scene import Scene
-from amyfp.preprocessing.resampling import on_device, resample
+from amyfp.preprocessing.resampling import resample
 from amyfp.schemas.evidence import Cause
 
 _COARSE_MM = 4.0
 _WHOLE_BRAIN_ML = (700, 2200)
 _MASKED_SHARE, _SMOOTHED_SHARE, _MARKED_SHARE, _SPOILT_SHARE, _SPOILT_TWICE_SHARE = 0.12, 0.08, 0.06, 0.65, 0.08
-_OTHER_SURROUNDINGS_SHARE = 0.4
+_OTHER_SURROUNDINGS_SHARE, _SLIGHTLY_OFF_SHARE = 0.4, 0.5
 _SMOOTHING_FWHM_MM = (6.0, 14.0)
 
 
@@ -34,19 +34,17 @@ def scene_of(case: PreparedCase, image: Tensor, affine: Array) -> Scene:
     """`affine` places the image in the case's world."""
     spacing_mm = np.linalg.norm(affine[:3, :3], axis=0)
     size_mm = spacing_mm * image.shape
-    shape = np.rint(size_mm / _COARSE_MM).astype(int)
-    step = image.shape / shape
+    shape = np.rint(image.shape / np.rint(_COARSE_MM / spacing_mm).clip(1)).astype(int).tolist()
+    step = np.divide(image.shape, shape)
     coarse = affine @ affine_from(np.diag(step), (step - 1) / 2)
-
-    def where(values: Array | None) -> Tensor:
-        if values is None:
-            return image.new_zeros(*shape)
-        return resample(on_device(values, image.device)[None], case.head.affine, shape.tolist(), coarse, "nearest")[0]
+    labels, vois = (np.zeros(case.head.shape) if each is None else each for each in (case.labels, case.vois))
+    parts = (labels > 0).view(np.uint8) + 2 * (vois == REFERENCE_VOI).view(np.uint8)
+    parts_here = resample(torch.from_numpy(parts)[None], case.head.affine, shape, coarse, "nearest")[0]
 
     axis = np.linalg.solve(affine[:3, :3] / spacing_mm, (0, 0, 1))
-    scene = Scene(image, size_mm, (where(case.labels) > 0).float(), image, axis / np.linalg.norm(axis))
+    scene = Scene(image, size_mm, parts_here % 2, image, axis / np.linalg.norm(axis))
     # The VOI stops short of the cerebellum's top and its surface.
-    near_the_voi = 3 * scene.smoothed((where(case.vois) == REFERENCE_VOI).float(), 4)
+    near_the_voi = 3 * scene.smoothed((parts_here >= 2).float(), 4)
     return replace(scene, cerebellum=near_the_voi.clamp(max=1) * scene.brain)
 
 
@@ -72,6 +70,8 @@ def draw_smoothing_mm(rng: np.random.Generator) -> float:
 
 
 def spoilt(rng: np.random.Generator, scene: Scene, causes: Collection[Cause]) -> Spoilt:
+    if rng.random() < _SLIGHTLY_OFF_SHARE:
+        scene = replace(scene, image=slightly_off(rng, scene))
     image = outside_activity(rng, scene) if rng.random() < _MARKED_SHARE else scene.image
     if rng.random() >= _SPOILT_SHARE:
         return Spoilt(scene, image, None)

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from amyfp.core.errors import AmyfpError
@@ -50,8 +49,8 @@ class Task(nn.Module, ABC):
         return changed
 
     @abstractmethod
-    def sample(self, case: str, rng: np.random.Generator, device: torch.device, *, augment: bool) -> Sample:
-        """One item of a batch."""
+    def sample(self, case: str, rng: np.random.Generator, *, augment: bool) -> Sample:
+        """One item of a batch, on the CPU."""
 
     @abstractmethod
     def forward(self, batch: Sample) -> dict[str, Tensor]:

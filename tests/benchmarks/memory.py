@@ -1,4 +1,4 @@
-"""Planned against measured memory, with steps and scans a second, on a CPU or with `--device cuda` on a GPU."""
+"""Planned against measured memory, with steps a second, on a CPU or with `--device cuda` on a GPU."""
 
 import argparse
 import json
@@ -20,17 +20,18 @@ DATASETS = {
 BUDGETS_GB = {"cpu": (1, 1.5, 3), "cuda": (2, 6, 16)}
 
 
-def write_datasets(work, count):
-    """The same simulated people, on four grids."""
+def write_datasets(work, count, grids):
+    """The same simulated people, on each grid."""
     from nibabel import load, processing, save
 
     if not (source := work / "amyfp_raw/Dataset001_Simulated").exists():
         amyfp("simulate", "-d", 1, "-n", count, "--tracer", "pib")
-    for number, spacing_mm in enumerate(DATASETS.values(), start=11):
+    for name in grids:
+        number, spacing_mm = 11 + list(DATASETS).index(name), DATASETS[name]
         if not (folder := work / f"amyfp_raw/Dataset{number:03d}_Grid").exists():
             for path in shutil.copytree(source, folder).glob("*Tr/*"):
                 save(processing.resample_to_output(load(path), spacing_mm, int("images" in path.parent.name)), path)
-        yield number, folder
+        yield name, number, folder
 
 
 def measured(device, command, *arguments):
@@ -56,16 +57,20 @@ def main():
     parser.add_argument("work", type=Path, help="a folder for the datasets and the models")
     parser.add_argument("--device", choices=tuple(BUDGETS_GB), default="cpu")
     parser.add_argument("--budgets", type=float, nargs="+", metavar="GB")
+    parser.add_argument("--grids", nargs="+", choices=DATASETS, default=DATASETS)
+    parser.add_argument("--scans", type=int)
+    parser.add_argument("--steps", type=int)
     options = parser.parse_args()
     use_roots(work := options.work.resolve())
     device = options.device
+    count, steps = options.scans or SCANS[device], options.steps or STEPS[device]
 
     print("dataset | budget | network | planned GB | peak GB | error | steps/s, with the checks")
-    for name, (number, folder) in zip(DATASETS, write_datasets(work, SCANS[device]), strict=True):
+    for name, number, folder in write_datasets(work, count, options.grids):
         for budget in options.budgets or BUDGETS_GB[device]:
             amyfp("plan_and_preprocess", "-d", number, "-gpu_memory_target", budget, "-device", device)
             for network in ("unet", "regressor"):
-                _, peak = measured(device, "train", number, network, "--steps", STEPS[device], "--overwrite")
+                _, peak = measured(device, "train", number, network, "--steps", steps, "--overwrite")
                 fold = work / "amyfp_results" / folder.name / "amyfpPlans" / network / "fold_0"
                 planned = json.loads((fold / "network.json").read_text())["plan"]["estimated_memory_gb"]
                 first, *_, last = json.loads((fold / "training.json").read_text())["checks"]  # leaves out the start
@@ -77,17 +82,6 @@ def main():
                 device, "predict", "-i", min(scans.iterdir()), "-o", work / "out", "-d", number, "--overwrite"
             )
             print(f"{name} | {budget} | prediction | | {peak:.2f}{' OVER' * (peak > budget)}", flush=True)
-
-    if device == "cuda":
-        seconds = {}
-        for count in (20, 120):
-            (many := work / f"many{count}").mkdir(exist_ok=True)
-            for index, path in enumerate(sorted(work.glob("amyfp_raw/Dataset011_Grid/imagesTr/*"))[:count]):
-                shutil.copy(path, many / f"scan{index}.nii.gz")
-            seconds[count], _ = measured(
-                device, "predict", "-i", many, "-o", work / "out", "--tracer", "pib", "--overwrite"
-            )
-        print(f"The built-in model, with all outputs: {100 / (seconds[120] - seconds[20]):.1f} scans a second")
 
 
 if __name__ == "__main__":

@@ -58,7 +58,7 @@ def test_training_and_prediction_divide_by_the_same_level(roots, percentile, tis
     described = describe_network(dataset, plans, "regressor", dataset.fingerprint.cases, 0, None)
     task = make_task(described, dataset, dataset.arrays("amyfpPlans", plans))
 
-    trained_on = task.sample("ball0", np.random.default_rng(0), CPU, augment=False)["image"]
+    trained_on = task.sample("ball0", np.random.default_rng(0), augment=False)["image"]
     predicted_on = Placement.by_intensity(head(0, 12, 0.05)).view(plan, CPU)
 
     torch.testing.assert_close(trained_on, predicted_on, rtol=0.005, atol=0.005)

@@ -29,7 +29,6 @@ from amyfp.workflows.train import train
 from tests.support.roots import use_roots
 from tests.support.toy import AFFINE, SHAPE, plan_thin_networks, toy_case, write_toy_dataset
 
-CPU = torch.device("cpu")
 POINTS = transform(AFFINE, np.moveaxis(np.indices(SHAPE), 0, -1))
 TO_FRAME = affine_from(1.2 * np.eye(3), (0, 5, 0))
 
@@ -58,7 +57,7 @@ def drawn_samples(roots, **settings):
         dataset, plans.model_copy(update={"unet": plan}), "unet", dataset.fingerprint.cases, 0, None
     )
     task = make_task(described, dataset, dataset.arrays("amyfpPlans", plans))
-    return plan, [task.sample("toy3", np.random.default_rng(seed), CPU, augment=True) for seed in range(40)]
+    return plan, [task.sample("toy3", np.random.default_rng(seed), augment=True) for seed in range(40)]
 
 
 @pytest.fixture(scope="module")

@@ -29,7 +29,7 @@ def toy_samples(roots, network, count=24, **description):
     dataset = PreprocessedDataset(roots / "amyfp_preprocessed/Dataset002_Toy")
     described = describe_network(dataset, plans, network, dataset.fingerprint.cases, 0, None)
     task = make_task(described, dataset, dataset.arrays("amyfpPlans", plans))
-    return [task.sample("toy3", np.random.default_rng(seed), CPU, augment=seed > 0) for seed in range(count)]
+    return [task.sample("toy3", np.random.default_rng(seed), augment=seed > 0) for seed in range(count)]
 
 
 def is_on_the_left(mask):

@@ -78,7 +78,7 @@ def test_both_networks_take_a_trainers_loss_but_only_the_unet_a_transform_that_c
     plans = setup.with_choices(read_json(dataset.plans_path("amyfpPlans"), Plans), network, "blanking", None)
     description = setup.describe_network(dataset, plans, network, dataset.fingerprint.cases, 0, None)
     task = setup.make_task(description, dataset, dataset.arrays("amyfpPlans", plans))
-    sample = task.sample("toy0", np.random.default_rng(0), torch.device("cpu"), augment=True)
+    sample = task.sample("toy0", np.random.default_rng(0), augment=True)
     assert (sample["image"].max() == 0) == blanked
     assert task({name: value[None] for name, value in sample.items()})["loss"].item() == pytest.approx(added, abs=50)
 

@@ -9,9 +9,8 @@ from torch.nn import functional
 
 from amyfp.atlas.labels import UNKNOWN
 from amyfp.atlas.spaces import near_the_brain
-from amyfp.faults.scene import resized
 from amyfp.networks.heads import FIELDS
-from amyfp.preprocessing.resampling import interpolation_fwhm_mm
+from amyfp.preprocessing.resampling import interpolation_fwhm_mm, resized
 from amyfp.training import losses
 from amyfp.training.objectives.answers import Answers, Figures, watched
 from amyfp.training.shown import Shown
@@ -19,9 +18,11 @@ from amyfp.training.spoiling import Spoilt
 from amyfp.training.task import Sample
 
 _WEIGHT_PER_MM, _SCALP_WEIGHT = 0.14, 0.03
+_CHECKS_WEIGHT_PER_MM = 0.02
+"""The check's places only set the brain upright."""
 _RESOLUTION_WEIGHT = 0.25
 """About what gives it as large a gradient as the classes have. The place, on which the VOIs rest, gets more."""
-_GAIN_WEIGHT, _EFFECT_WEIGHT, _CAUSE_WEIGHT = 15.0, 2.0, 0.15
+_GAIN_WEIGHT, _EFFECT_WEIGHT, _CAUSE_WEIGHT = 15.0, 3.0, 0.3
 _DIM = 0.15
 """Added to the uptake that a change is a share of, so that a change in the CSF does not count for much."""
 _MOST_GAIN = 3.0
@@ -44,7 +45,8 @@ def place_loss(answers: Answers) -> Figures:
     weights = answers.batch["place_weights"].flatten(1)
     error_mm = answers.of_field("mni") - answers.batch["shift_mm"]
     distance_mm = losses.mean_where((error_mm.square().sum(-1).flatten(1) + 0.1).sqrt(), weights)
-    return {"loss": _WEIGHT_PER_MM * distance_mm, "place_error_mm": watched(distance_mm, weights.any(1))}
+    weight = _CHECKS_WEIGHT_PER_MM if answers.network.plan.recipe.faults else _WEIGHT_PER_MM
+    return {"loss": weight * distance_mm, "place_error_mm": watched(distance_mm, weights.any(1))}
 
 
 def gain_targets(shown: Shown) -> Sample:
@@ -53,9 +55,8 @@ def gain_targets(shown: Shown) -> Sample:
     gain, effect, cause = torch.zeros_like(seen), seen.new_zeros(()), "none"
     if fault and fault.image is not fault.sound.image:
         scene = fault.sound
-        before, after = (
-            resized(scene.smoothed(scene.coarse(each), 2), shown.cells) for each in (scene.image, fault.image)
-        )
+        both = [scene.smoothed(scene.coarse(each), 2) for each in (scene.image, fault.image)]
+        before, after = resized(torch.stack(both), shown.cells)
         before, judged = before.clamp(min=0), weights * before > 0.3
         scale = (after / before)[judged].median().clamp(min=0.1) if judged.any() else 1
         gain, effect = ((after / scale - before) / (before + _DIM)).clamp(-1, _MOST_GAIN), _effect(shown, fault)

@@ -35,7 +35,7 @@ def side_targets(shown: Shown) -> Sample:
     sides = shown.scheme.encode()[1]
     if shown.mirrored:
         sides = np.where(sides == UNKNOWN, sides, sides ^ 1)
-    return {"sides": shown.truth(shown.case.labels, sides).masked_fill_(shown.classes == UNKNOWN, UNKNOWN)}
+    return {"sides": shown.looked_up(sides)}
 
 
 def side_loss(answers: Answers) -> Figures:
