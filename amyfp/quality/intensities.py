@@ -18,7 +18,7 @@ _LEAST_VIEW_ML = 2000.0
 """A smaller image is not of a person's whole brain, and may hold no block of air."""
 _MORE_THAN_A_HEAD_ML, _FLAT = 4500.0, 0.01
 _LEAST_FLOOR, _HEAP_WIDTH, _LEAST_HEAP_ML, _HEAP = 0.1, 0.04, 500.0, 3.0
-_HALF_A_HEAD_MM, _SAMPLE_MM = 110.0, 4.0
+_HALF_A_HEAD_MM, _ABOVE_THE_SHOULDERS_MM, _SAMPLE_MM = 110.0, 150.0, 4.0
 _DIM, _LEAST_TAIL = 0.06, 2.0
 """In a typical simulated scan, ten times as much is under this share of the brain's uptake as in the next such band."""
 _DIM_STEPS, _EMPTY_SHARE = 12, 1 / 3
@@ -40,7 +40,7 @@ def judge_intensities(scan: Image, coarse: Image, centre_mm: Array, level: float
     head, voxel_ml = _around(scan, centre_mm)[:: steps[0], :: steps[1], :: steps[2]], scan.voxel_ml * steps.prod()
     head = np.sort(head.ravel("K") / np.float32(level))
     head = head[np.isfinite(head)]
-    zero = [*_zero(coarse, level)] or [*_raised_floor(head, voxel_ml)]
+    zero = [*_zero(coarse, level)] or [*_flat_air(coarse, centre_mm, level)] or [*_raised_floor(head, voxel_ml)]
     zero = zero or [*_cut_at_zero(head, voxel_ml, _around(coarse, centre_mm) / level)]
     return (*zero, *_saturation(head, voxel_ml))
 
@@ -53,17 +53,23 @@ def _zero(coarse: Image, level: float) -> Iterator[Finding]:
     """Air holds no tracer. Scatter brightens much of it but not all, and noise darkens a few blocks but not many."""
     if coarse.data.size * coarse.voxel_ml < _LEAST_VIEW_ML:
         return
-    factors = binning_factors(coarse, _BLOCK_MM)
-    blocks = binned(coarse, factors).data / level
+    blocks = binned(coarse, binning_factors(coarse, _BLOCK_MM)).data / level
     air = float(np.clip(0, blocks.min(), max(blocks.min(), np.quantile(blocks, _AIR_SHARE))))
     # Air that is all one value was once exactly zero.
     is_floor = np.mean(blocks == blocks.min()) > _AIR_SHARE
     if abs(air) > (_DOUBTFUL_FLOOR if is_floor else _DOUBTFUL_ZERO):
         yield _shifted(air, "failed" if abs(air) > _WRONG_ZERO else "review")
-        return
-    # Resampling fills a shifted scan's corners with zero or NaN. The air between them and the head is still flat.
-    filled = binned(coarse.with_data((coarse.data == 0).astype(np.float32)), factors)
-    whole = blocks[filled.data == 0]
+
+
+def _flat_air(coarse: Image, centre_mm: Array, level: float) -> Iterator[Finding]:
+    """Resampling fills a shifted scan's corners with zero or NaN. The air between them and the head is still flat.
+
+    So may a torso be, which is therefore left out.
+    """
+    near = Box.about(coarse, centre_mm, _ABOVE_THE_SHOULDERS_MM).of(coarse)
+    factors = binning_factors(near, _BLOCK_MM)
+    filled = binned(near.with_data((near.data == 0).astype(np.float32)), factors)
+    whole = binned(near, factors).data[filled.data == 0] / level
     if len(whole) * filled.voxel_ml > _MORE_THAN_A_HEAD_ML:
         darker, dark = np.quantile(whole, (_AIR_SHARE / 2, _AIR_SHARE))
         if darker > _WRONG_ZERO and dark - darker < _FLAT:

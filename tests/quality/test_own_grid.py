@@ -211,3 +211,11 @@ def test_a_window_of_8_bits_is_a_note_only_if_it_leaves_the_suvr_as_it_was(data,
     stored = np.rint(255 * window(data) / window(data).max())
     assert severities(stored)["intensities_clipped"] == severity
     assert severity == "review" or suvr(stored) == pytest.approx(suvr(data), rel=0.002)
+
+
+def test_an_even_torso_in_air_that_reads_zero_is_not_taken_for_shifted_air():
+    head, slices = pib_scan().data, 240
+    below = np.zeros((*head.shape[:2], slices))
+    below[4:-4, 10:-10, :-30] = 0.4 * head[head > head.mean()].mean()
+    data = np.concatenate([below, head * ndimage.maximum_filter(head > head.mean(), 5)], 2).astype(np.float32)
+    assert "intensities_shifted" not in judged(Image(data, AFFINE @ affine_from(np.eye(3), (0, 0, -slices))))
