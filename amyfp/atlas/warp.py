@@ -1,5 +1,6 @@
 """A smooth way from one world to another: an affine, and a shift that varies from place to place."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -9,7 +10,9 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from amyfp.core.image import Array, affine_from
-from amyfp.preprocessing.resampling import grid_points, on_device, sample
+from amyfp.preprocessing.resampling import grid_points, on_device, sample, upsample
+
+_LATTICE_MM = 4.0
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,13 @@ class Warp:
 
     def forward(self, points: Tensor) -> Tensor:
         return _transformed(self.affine, points) + self._shift_at(points)
+
+    def over(self, shape: Sequence[int], affine: Array) -> Tensor:
+        """As `forward`, of every voxel of a fine grid. The warp is smooth, so it is followed on a coarser lattice."""
+        steps = np.subtract(shape, 1)
+        fewer = np.ceil(steps * np.linalg.norm(affine[:3, :3], axis=0) / _LATTICE_MM).astype(int).clip(1)
+        lattice = grid_points((fewer + 1).tolist(), affine @ affine_from(np.diag(steps / fewer)))
+        return upsample(self.forward(lattice).movedim(-1, 0), shape).movedim(0, -1)
 
     def backward(self, places: Tensor, steps: int = 4) -> Tensor:
         """The points that lead to these places, by fixed-point iteration, which a smooth warp allows."""

@@ -50,8 +50,7 @@ class PlacedVoxels:
         part = without_unmeasured(scan.cropped(start, stop)).data
         before = (-start).clip(0)
         values = np.pad(part, np.transpose([before, stop - start - before - part.shape]), constant_values=np.nan)
-        points_mm = grid_points(values.shape, scan.affine @ affine_from(np.eye(3), start))
-        return cls(values, warp.forward(points_mm), scan.voxel_ml)
+        return cls(values, warp.over(values.shape, scan.affine @ affine_from(np.eye(3), start)), scan.voxel_ml)
 
     def parcels(self, atlas: Atlas) -> list[Parcel]:
         """In the order of its labels."""

@@ -6,11 +6,14 @@ are in the work folder already are kept.
 
 import argparse
 import functools
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+import torch
 
 import amyfp
 from amyfp.atlas.template import read_template
@@ -79,7 +82,15 @@ def scanners(options):
             seed = next(seed for seed in seeds if low <= resolution_of(seed) <= high)
             scans.append((f"{name}{person:03d}", person, centiloid, seed))
     loads, load_for = {}, simulator._load_for
-    with patch.object(simulator, "_load_for", lambda suvr, *rest: loads.setdefault(suvr, load_for(suvr, *rest))):
+    with ExitStack() as patches:
+        patches.enter_context(
+            patch.object(simulator, "_load_for", lambda s, *rest: loads.setdefault(s, load_for(s, *rest)))
+        )
+        if not options.own_corrections:
+            patches.enter_context(patch("amyfp.simulation.scanner.smooth_noise", lambda *_: torch.zeros(1)))
+            patches.enter_context(
+                patch.object(simulator, "draw_scanner", lambda rng: replace(draw_scanner(rng), scatter_share=0.1))
+            )
         simulate(work / "in", scans, options)
 
     true_mm = pd.Series({case: round(resolution_of(seed), 2) for case, *_, seed in scans}, name="resolution_mm")
@@ -104,6 +115,7 @@ def main():
     parser.add_argument("--people", type=int, default=40, help="the controls that are left out, or the pairs")
     parser.add_argument("--controls", type=int, default=30, help="for the norms")
     parser.add_argument("--anatomies", type=int, help="use only so many, since each must be registered")
+    parser.add_argument("--own_corrections", action="store_true", help="scanners also differ in scatter and shading")
     parser.add_argument("--tracer", default="florbetaben")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("-np", dest="workers", type=int)

@@ -69,3 +69,11 @@ def test_the_standard_vois_lie_on_the_mni_grid_and_are_more_symmetric_in_the_tem
     to_mni = ICBM_2009.to(MNI)
     mirror = np.diag([-1.0, 1, 1, 1])
     assert asymmetry(to_mni) < 0.95 * asymmetry((to_mni + mirror @ to_mni @ mirror) / 2)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_warp_over_a_fine_grid_gives_each_voxels_place(seed):
+    pose, way = drawn(seed)
+    warp, shape = Warp.through(way(grid_points(SHAPE, GRID)).movedim(-1, 0), GRID), (41, 30, 17)
+    affine = pose @ centred_affine(shape, (1.5, 2, 4.25))
+    np.testing.assert_allclose(warp.over(shape, affine), way(grid_points(shape, affine)), atol=0.15)
