@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from amyfp.cli import command
 from amyfp.cli.summary import print_results
+from amyfp.core.heap import lasting_imports
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -64,7 +65,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _predict(arguments: Namespace) -> int:
-    from amyfp.workflows.predict import predict
+    with lasting_imports():
+        from amyfp.workflows.predict import predict
 
     results = predict(**vars(arguments))
     print_results(results, arguments.output)

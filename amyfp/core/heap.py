@@ -4,7 +4,6 @@ The allocator's settings belong to the whole process and cannot be undone. So th
 program that calls the Python API keeps its own.
 """
 
-import atexit
 import ctypes
 import gc
 import platform
@@ -14,22 +13,28 @@ from contextvars import ContextVar
 
 _M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 _LARGE_BLOCK_BYTES = 4 * 2**20
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _MAY_TUNE = ContextVar("may_tune_the_heap", default=False)
 
 
 @contextmanager
 def tuning_allowed() -> Iterator[None]:
     """For a command, whose process is amyfp's own."""
-    token, thresholds = _MAY_TUNE.set(True), gc.get_threshold()
-    # Python would otherwise search torch's many objects for garbage again and again, and once more at exit.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
+    token = _MAY_TUNE.set(True)
     try:
         yield
     finally:
-        gc.set_threshold(*thresholds)
         _MAY_TUNE.reset(token)
+
+
+@contextmanager
+def lasting_imports() -> Iterator[None]:
+    """For a command's imports. Python would search torch's many objects for garbage again and again, and at exit."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def share_one_heap() -> None:

@@ -63,13 +63,15 @@ def _nearest(volume: Tensor, voxels: Tensor) -> Tensor:
 
 def _linear(volume: Tensor, voxels: Tensor) -> Tensor:
     index, shares = _flat_index(volume, voxels), voxels.frac()
+    return torch.stack([_along(channel.flatten(), volume.stride()[1:], index, shares) for channel in volume])
 
-    def along(axis: int, values: Tensor) -> Tensor:
-        if axis == 3:
-            return values.index_select(0, index).float()
-        return torch.lerp(along(axis + 1, values), along(axis + 1, values[volume.stride(axis + 1) :]), shares[axis])
 
-    return torch.stack([along(0, channel.flatten()) for channel in volume])
+def _along(values: Tensor, strides: Sequence[int], index: Tensor, shares: Tensor) -> Tensor:
+    """Along the first of the axes that are left, between two interpolations along the others."""
+    if not strides:
+        return values.index_select(0, index).float()
+    before, after = (_along(each, strides[1:], index, shares[1:]) for each in (values, values[strides[0] :]))
+    return torch.lerp(before, after, shares[0])
 
 
 def _flat_index(volume: Tensor, voxels: Tensor) -> Tensor:
