@@ -5,7 +5,6 @@ the field is air, and they take a third of a CPU's time. Blocks start as the ide
 neighbouring voxels into channels: PET has no detail at 2 mm, so nothing is lost and there are 8 times fewer voxels.
 """
 
-import itertools
 import math
 from collections.abc import Sequence
 
@@ -34,11 +33,9 @@ def space_to_depth(volume: Tensor, stride: Sequence[int]) -> Tensor:
 
 def depth_to_space(cells: Tensor, stride: Sequence[int]) -> Tensor:
     """The inverse of `space_to_depth`."""
-    (batch, x, y, z, _), (a, b, c) = cells.shape, stride
-    volume = cells.new_empty(batch, x * a, y * b, z * c)
-    for (i, j, k), voxels in zip(itertools.product(*map(range, stride)), cells.unbind(-1), strict=True):
-        volume[:, i::a, j::b, k::c] = voxels
-    return volume
+    batch, x, y, z, _ = cells.shape
+    a, b, c = stride
+    return cells.reshape(batch, x, y, z, a, b, c).permute(0, 1, 4, 2, 5, 3, 6).reshape(batch, x * a, y * b, z * c)
 
 
 def enlarge(features: Tensor, stride: Sequence[int], like: Tensor) -> Tensor:
