@@ -12,6 +12,7 @@ _DISK_FAULTS = {
 # Only Python and numpy have a class for it. These are the words of torch, C++, ITK, the loader of libraries and oneDNN.
 _NO_MEMORY = re.compile(
     "DefaultCPUAllocator|bad_alloc|Failed to allocate memory|failed to map segment|^could not create a primitive$"
+    "|^DataLoader worker .* signal: Killed"
 )
 
 

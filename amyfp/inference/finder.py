@@ -1,7 +1,7 @@
-"""Finding and straightening the brain with the built-in U-Net, for every model.
+"""Finding and straightening the brain with the built-in networks, for every model.
 
-Intensity says roughly where the head is. The U-Net then says exactly where the brain is and how it is turned,
-so that a model's own networks are shown it upright and centred, where they are most accurate.
+Intensity says roughly where the head is. The check then says where the brain is and how it is turned, and the U-Net
+confirms that, so that a model's own networks are shown it upright and centred, where they are most accurate.
 """
 
 from dataclasses import dataclass, replace

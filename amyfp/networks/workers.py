@@ -1,5 +1,7 @@
 """Work in several processes, where there are more cores than threads of one interpreter can keep busy."""
 
+import multiprocessing
+import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -11,31 +13,50 @@ from torch.utils.data import DataLoader, Dataset
 from amyfp.core.errors import AmyfpError
 from amyfp.core.parallel import Item, Result, parallel_map, usable_cores
 
-_MOST_THREADS = 3
+MOST_THREADS = 3
 """With more, they spend much of their time waiting for the interpreter's lock."""
 
 
 def map_on_many_cores(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
     """As `parallel_map`, for work on the CPU whose items and results can be pickled. The function need not be.
 
-    Only Linux forks safely. Elsewhere a new process would run the caller's script again, so threads do the work.
+    Only Linux forks safely. Elsewhere a new process would run the caller's script again, so threads do the work,
+    as they do in a pool's process, which may have no children.
     """
-    if min(workers, usable_cores()) <= _MOST_THREADS or sys.platform != "linux":
+    count = min(workers, usable_cores())
+    if count <= MOST_THREADS or sys.platform != "linux" or multiprocessing.current_process().daemon:
         yield from parallel_map(function, items, workers)
         return
-    loader = DataLoader(
-        _Results(function),
-        batch_size=None,
-        sampler=items,
-        num_workers=min(workers, usable_cores()),
-        collate_fn=lambda result: result,
-        multiprocessing_context="fork",
-        generator=torch.Generator(),  # Or it would draw from the caller's.
+    coming: Any = iter(
+        DataLoader(
+            _Results(function),
+            batch_size=None,
+            sampler=items,
+            num_workers=count,
+            collate_fn=lambda result: result,
+            worker_init_fn=_stop_as_on_interrupt,
+            multiprocessing_context="fork",
+            generator=torch.Generator(),  # Or it would draw from the caller's.
+        )
     )
-    for result in loader:
-        if isinstance(result, Exception):
-            raise result
-        yield result
+    try:
+        for result in coming:
+            if isinstance(result, Exception):
+                raise result
+            yield result
+    except RuntimeError as error:
+        if not str(error).startswith("DataLoader worker"):
+            raise
+        raise AmyfpError(
+            "A worker process was killed, most likely for lack of memory. Free some, or use fewer cores."
+        ) from error
+    finally:
+        coming._shutdown_workers()  # Or they would go on writing for as long as an error's traceback lives.
+
+
+def _stop_as_on_interrupt(_: int) -> None:
+    """A scheduler's request to stop then ends a worker as quietly as Ctrl-C does."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from torch.utils.data import default_collate
 
 from amyfp.core.parallel import parallel_map, usable_cores
 from amyfp.networks.devices import memory_bytes
-from amyfp.networks.workers import map_on_many_cores
+from amyfp.networks.workers import MOST_THREADS, map_on_many_cores
 from amyfp.preprocessing.resampling import on_device
 from amyfp.training.processes import Processes
 from amyfp.training.state import RunSettings
@@ -25,7 +25,7 @@ from amyfp.training.task import Sample, Task
 Batch = list[Sample]
 """One process's share of a step's samples, in parts that are worked on side by side."""
 
-_COPYING_THREADS = 3
+_COPYING_THREADS, _MOST_WORKERS = 3, 16
 _MEMORY_SHARE, _BATCHES_PER_WORKER = 0.25, 4
 _SHARED_MEMORY = Path("/dev/shm")
 """Workers hand their batches over through this, of which a container often has little."""
@@ -63,4 +63,5 @@ def _workers_for(batch: Batch) -> int:
         room = min(room, shutil.disk_usage(_SHARED_MEMORY).free)
     needed = _BATCHES_PER_WORKER * sum(values.nbytes for part in batch for values in part.values())
     gpus_here = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
-    return max(1, int(min(usable_cores(), room / needed) / gpus_here) - 1)
+    fitting = max(int(room / needed / gpus_here), MOST_THREADS)  # Threads need no shared memory.
+    return max(1, min(usable_cores() // gpus_here - 1, fitting, _MOST_WORKERS))

@@ -2,10 +2,13 @@
 
 import itertools
 import os
+import signal
+import time
 
+import psutil
 import pytest
 
-from amyfp.core.errors import ScanError
+from amyfp.core.errors import AmyfpError, ScanError
 from amyfp.datasets.raw import DatasetError, Problem
 from amyfp.networks import workers
 
@@ -37,3 +40,14 @@ def test_a_users_mistake_keeps_its_message(tmp_path):
         with pytest.raises(type(error)) as raised:
             list(workers.map_on_many_cores(fail, range(3), 4))
         assert str(raised.value) == str(error)
+
+
+def test_a_killed_worker_is_named_and_the_others_end_with_it():
+    def work(item):
+        time.sleep(0.05)
+        return os.kill(os.getpid(), signal.SIGKILL) if item == 5 else item
+
+    before = set(psutil.Process().children())
+    with pytest.raises(AmyfpError, match="lack of memory"):
+        list(workers.map_on_many_cores(work, range(100), 4))
+    assert not [child for child in set(psutil.Process().children()) - before if child.status() != psutil.STATUS_ZOMBIE]
