@@ -27,7 +27,7 @@ class Box:
     @classmethod
     def around(cls, mask: Array, margin_voxels: ArrayLike = 0) -> Self:
         """It may reach beyond the mask's grid. That of an empty mask is the first voxel."""
-        shadow = mask.any(2)
+        shadow = np.asarray(mask.any(2))
         held = [np.flatnonzero(line) for line in (shadow.any(1), shadow.any(0), mask.any((0, 1)))]
         start, stop = np.array([(line[0], line[-1] + 1) if line.size else (0, 1) for line in held]).T
         margin = np.ceil(margin_voxels).astype(int)

@@ -53,7 +53,8 @@ def test_uptake_is_as_in_published_group_means(simulated):
 
 def test_both_networks_learn_from_a_simulated_dataset(simulated, roots, monkeypatch):
     monkeypatch.setenv("amyfp_raw", str(simulated.parent))
-    assert plan_and_preprocess.main(["-d", "1", "-overwrite_target_spacing", "7", "7", "7"]) == 0
+    coarse = ["-overwrite_target_spacing", "7.5", "7.5", "7.5", "--field_mm", "150", "180", "150"]
+    assert plan_and_preprocess.main(["-d", "1", *coarse]) == 0
     model = roots / "amyfp_results/Dataset001_Simulated"
     assert train.main(["1", "unet", "--steps", "70"]) == 0
     assert train.main(["1", "regressor", "--steps", "120", "-pretrained_weights", str(model)]) == 0
