@@ -9,7 +9,7 @@ from amyfp.atlas.freesurfer import MIDLINE_REGIONS, builtin_labels
 from amyfp.atlas.labels import REFERENCE_VOI, TARGET_VOI
 from amyfp.atlas.pose import fit_shape
 from amyfp.atlas.registration import fit_affine, fit_warp
-from amyfp.atlas.spaces import BRAIN_AFFINE, BRAIN_SHAPE, brain_grid
+from amyfp.atlas.spaces import BRAIN_AFFINE, BRAIN_SHAPE, FRAME, ICBM_2009, brain_grid
 from amyfp.atlas.template import Template
 from amyfp.atlas.tissues import around_the_brain
 from amyfp.atlas.warp import Warp
@@ -44,11 +44,14 @@ def register_anatomy(source: Image, template: Template) -> Registered:
     """The brain must be roughly upright."""
     near = _near_the_brain(source)
     frame_to_source = fit_affine(near, template)
-    labels = resample(
-        torch.from_numpy(near.data)[None], near.affine, BRAIN_SHAPE, frame_to_source @ BRAIN_AFFINE, "nearest"
-    )
-    freesurfer = labels[0].int().numpy()
+    freesurfer = _in_frame(near, frame_to_source)
     return Registered(source, frame_to_source, _brain_only(freesurfer), fit_warp(freesurfer, template))
+
+
+def as_registered(source: Image) -> Registered:
+    """For the brain that the template was made from, which needs no fitting."""
+    frame_to_source, (shape, affine) = FRAME.to(ICBM_2009), brain_grid(4)
+    return Registered(source, frame_to_source, _in_frame(source, frame_to_source), Warp(torch.zeros(3, *shape), affine))
 
 
 def place_vois(freesurfer: Image, template: Template, landmarks: Landmarks) -> Image:
@@ -64,6 +67,11 @@ def place_vois(freesurfer: Image, template: Template, landmarks: Landmarks) -> I
     target, reference = sample(torch.from_numpy(template.vois), brain_grid(2)[1], places).numpy() > 0.5
     vois = np.select([target, reference], [TARGET_VOI, REFERENCE_VOI]).astype(np.uint8)
     return Image(vois, shape.pose @ anatomy.frame_to_source @ BRAIN_AFFINE)
+
+
+def _in_frame(source: Image, frame_to_source: Array) -> Array:
+    labels = torch.from_numpy(source.data)[None]
+    return resample(labels, source.affine, BRAIN_SHAPE, frame_to_source @ BRAIN_AFFINE, "nearest")[0].int().numpy()
 
 
 def _near_the_brain(freesurfer: Image) -> Image:

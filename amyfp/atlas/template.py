@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from scipy import ndimage
 
+from amyfp.atlas.labels import REFERENCE_VOI, TARGET_VOI
 from amyfp.atlas.spaces import BRAIN_AFFINE, BRAIN_SHAPE, FRAME, ICBM_2009, MNI, Space, pooled
 from amyfp.atlas.tissues import grey_and_white
 from amyfp.core.errors import AmyfpError
@@ -48,6 +49,8 @@ class Template:
     """The share of each voxel in the cortical VOI, and in the whole-cerebellum VOI."""
     masks: Array | None = None
     """At 1 mm, with a bit for each of `STANDARD_MASKS`."""
+    labels_path: Path | None = None
+    """The label map that it was made from, if any."""
 
     @cached_property
     def cavity(self) -> Array:
@@ -71,11 +74,14 @@ def read_template(folder: Path, *, with_masks: bool = False) -> Template:
 
 
 def atlas_template() -> Template:
-    """The group atlas standing in for the template. Its VOIs are the built-in U-Net's, not the standard's own."""
+    """The group atlas standing in for the template. It is stored on the brain's box.
+
+    Its VOIs are the built-in U-Net's, not the standard's own.
+    """
     brain, vois = read_labels(REFERENCE / "brain.nii.gz"), read_labels(REFERENCE / "vois.nii.gz")
-    tissues = _in_frame([brain.with_data(tissue) for tissue in grey_and_white(brain.data)])
-    masks = _in_frame([vois.with_data(vois.data == value) for value in (1, 2)])
-    return Template(blur(torch.from_numpy(tissues), 0.7).numpy(), masks)
+    tissues = torch.stack([pooled(tissue, 2) for tissue in grey_and_white(brain.data)])
+    masks = np.stack([pooled(vois.data == value, 2) for value in (TARGET_VOI, REFERENCE_VOI)])
+    return Template(blur(tissues, 0.7).numpy(), masks, labels_path=REFERENCE / "brain.nii.gz")
 
 
 def _only_file(folder: Path, pattern: str) -> Path:

@@ -9,6 +9,7 @@ from typing import get_args
 from amyfp.cli import command
 from amyfp.core.counting import counted
 from amyfp.core.errors import AmyfpError
+from amyfp.core.heap import lasting_imports
 
 _CASES_SHOWN = 20
 
@@ -70,9 +71,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _convert(arguments: Namespace) -> int:
-    from amyfp.conversion.outcome import IMPORTED_TABLE, SKIPPED_TABLE
-    from amyfp.schemas.dataset import TargetName
-    from amyfp.workflows.convert import convert
+    with lasting_imports():
+        from amyfp.conversion.outcome import IMPORTED_TABLE, SKIPPED_TABLE
+        from amyfp.schemas.dataset import TargetName
+        from amyfp.workflows.convert import convert
 
     options = vars(arguments)
     try:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from amyfp.cli import command
+from amyfp.core.heap import lasting_imports
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -14,8 +15,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _demo(arguments: Namespace) -> int:
-    from amyfp.quantification.centiloid import shown_centiloid
-    from amyfp.workflows.demo import demo
+    with lasting_imports():
+        from amyfp.quantification.centiloid import shown_centiloid
+        from amyfp.workflows.demo import demo
 
     scans = demo(arguments.output)
     print(f"\n{'case':<7}{'tracer':<14}{'true CL':>8}{'read CL':>9}  status")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from amyfp.cli import command
 from amyfp.core.counting import scans_of_people
+from amyfp.core.heap import lasting_imports
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -47,9 +48,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _evaluate(arguments: Namespace) -> None:
-    from amyfp.evaluation.output import PAGE
-    from amyfp.evaluation.statements import caveats, provenance, with_interval
-    from amyfp.workflows.evaluate import evaluate
+    with lasting_imports():
+        from amyfp.evaluation.output import PAGE
+        from amyfp.evaluation.statements import caveats, provenance, with_interval
+        from amyfp.workflows.evaluate import evaluate
 
     evaluation = evaluate(**vars(arguments))
     print(provenance(evaluation, evaluation.counts), *caveats(evaluation), sep="\n")

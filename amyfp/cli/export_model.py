@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 from amyfp.cli import command
+from amyfp.core.heap import lasting_imports
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -14,7 +15,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _export_model(arguments: Namespace) -> None:
-    from amyfp.workflows.export_model import export_model
+    with lasting_imports():
+        from amyfp.workflows.export_model import export_model
 
     export_model(**vars(arguments))
     print(f"Wrote {arguments.output}")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from amyfp.cli import command
 from amyfp.core.counting import counted
+from amyfp.core.heap import lasting_imports
 
 _IDENTITY = "DICOM files carry each patient's identity, as the scans do. Store and send them as you would the scans."
 
@@ -21,7 +22,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _export_results(arguments: Namespace) -> int:
-    from amyfp.workflows.export_results import export_results
+    with lasting_imports():
+        from amyfp.workflows.export_results import export_results
 
     exported = export_results(**vars(arguments))
     for reason, count in Counter(exported.left_out.values()).items():

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from amyfp.cli import command
 from amyfp.core.counting import scans_of_people
+from amyfp.core.heap import lasting_imports
 
 if TYPE_CHECKING:
     from amyfp.evaluation.ranking import Ranking
@@ -25,7 +26,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _find_best_configuration(arguments: Namespace) -> None:
-    from amyfp.workflows.find_best_configuration import find_best_configuration
+    with lasting_imports():
+        from amyfp.workflows.find_best_configuration import find_best_configuration
 
     best = find_best_configuration(**vars(arguments))
     for network, ranking in best.rankings.items():

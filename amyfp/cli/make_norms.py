@@ -4,6 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 
 from amyfp.cli import command
+from amyfp.core.heap import lasting_imports
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -33,8 +34,9 @@ def _condition(text: str) -> tuple[str, str]:
 
 
 def _make_norms(arguments: Namespace) -> None:
-    from amyfp.core.errors import AmyfpError
-    from amyfp.workflows.make_norms import make_norms
+    with lasting_imports():
+        from amyfp.core.errors import AmyfpError
+        from amyfp.workflows.make_norms import make_norms
 
     if len(where := dict(arguments.where)) < len(arguments.where):
         raise AmyfpError("--where takes one value for each column. Give the controls a column of their own.")

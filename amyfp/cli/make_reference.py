@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 from amyfp.cli import command
+from amyfp.core.heap import lasting_imports
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -18,7 +19,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _make_reference(arguments: Namespace) -> None:
-    from amyfp.workflows.make_reference import make_reference
+    with lasting_imports():
+        from amyfp.workflows.make_reference import make_reference
 
     make_reference(**vars(arguments))
     print(f"Wrote {arguments.output}")

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from amyfp.cli import command
+from amyfp.core.heap import lasting_imports
 
 if TYPE_CHECKING:
     from amyfp.schemas.plans import NetworkPlan
@@ -52,8 +53,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _plan_and_preprocess(arguments: Namespace) -> None:
-    from amyfp.schemas.plans import DEFAULT_PLANS
-    from amyfp.workflows.plan_and_preprocess import plan_and_preprocess
+    with lasting_imports():
+        from amyfp.schemas.plans import DEFAULT_PLANS
+        from amyfp.workflows.plan_and_preprocess import plan_and_preprocess
 
     plans = plan_and_preprocess(**vars(arguments))
     print(f"\nPlanned for {plans.budget.memory_gb:g} GB on a {plans.budget.device} device.")

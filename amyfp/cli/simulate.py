@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 from amyfp.cli import command
+from amyfp.core.heap import lasting_imports
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -46,7 +47,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _simulate(arguments: Namespace) -> None:
-    from amyfp.workflows.simulate import simulate
+    with lasting_imports():
+        from amyfp.workflows.simulate import simulate
 
     folder = simulate(**vars(arguments))
     print(f"Wrote {len(list(folder.glob('images*/*')))} simulated scans to {folder}")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from amyfp.cli import command
 from amyfp.cli.processes import as_leader_of
 from amyfp.core.errors import AmyfpError
+from amyfp.core.heap import lasting_imports
 
 if TYPE_CHECKING:
     from amyfp.models.folder import FoldFolder
@@ -54,7 +55,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _train(argv: Sequence[str], arguments: Namespace) -> int:
     options = vars(arguments)
     if options.pop("val"):
-        from amyfp.workflows.train import validate_again
+        with lasting_imports():
+            from amyfp.workflows.train import validate_again
 
         named = ("dataset", "network", "fold", "plans_name", "trainer", "device")
         _print_validation(validate_again(**{name: options[name] for name in named}))
@@ -62,7 +64,8 @@ def _train(argv: Sequence[str], arguments: Namespace) -> int:
 
     follows = os.environ.get("RANK", "0") != "0"
     with as_leader_of(options.pop("num_gpus"), "amyfp.cli.train", argv):
-        from amyfp.workflows.train import train
+        with lasting_imports():
+            from amyfp.workflows.train import train
 
         try:
             folder = train(**options)

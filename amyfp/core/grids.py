@@ -3,6 +3,8 @@
 A fine scan is binned before it is sampled, since sampling alone would keep its noise and lose its counts.
 """
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, Literal, Self
@@ -15,6 +17,8 @@ from amyfp.core.image import Array, Image, affine_from, corner_indices, transfor
 
 Outside = float | Literal["edge"]
 """What lies beyond an image: this value, or that of its nearest voxel."""
+
+_SLAB_VOXELS = 2**21
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,13 @@ def smoothed(image: Image, sigma_mm: float) -> Image:
     return image.with_data(ndimage.gaussian_filter(image.data, sigma_mm / image.spacing_mm, mode="nearest"))
 
 
+def slabs(shape: Sequence[int], axis: int, multiple: int = 1) -> list[tuple[slice, ...]]:
+    """A volume in parts that stay in the processor's cache. Work on a whole-body scan at once takes twice as long."""
+    step = multiple * math.ceil(_SLAB_VOXELS * shape[axis] / max(math.prod(shape), 1) / multiple)
+    parts = (slice(start, start + step) for start in range(0, shape[axis], step))
+    return [tuple(part if each == axis else slice(None) for each in range(3)) for part in parts]
+
+
 def binning_factors(image: Image, spacing_mm: ArrayLike) -> Array:
     """For each of the image's axes, the factor that brings it nearest to `spacing_mm`, given as right, front, top."""
     wanted = np.broadcast_to(np.asarray(spacing_mm), 3)[np.abs(image.affine[:3, :3]).argmax(0)]
@@ -95,11 +106,18 @@ def factors_between(own_mm: Array, wanted_mm: ArrayLike) -> Array:
 
 def binned(image: Image, factors: Array) -> Image:
     """The mean of each block."""
-    data = image.data
-    for axis in np.argsort(np.abs(data.strides))[::-1]:  # Whole planes are added first, which is the fastest.
-        if (factor := factors[axis]) > 1:
-            data = np.moveaxis(reduce(np.add, _layers(data, axis, factor)) / np.float32(factor), 0, axis)
-    return Image(data, _binned_affine(image, factors))
+    if max(factors) == 1:
+        return image
+    axes = np.argsort(np.abs(image.data.strides))[::-1]  # Whole planes are added first, which is the fastest.
+
+    def of_slab(data: Array) -> Array:
+        for axis in axes:
+            if (factor := factors[axis]) > 1:
+                data = np.moveaxis(reduce(np.add, _layers(data, axis, factor)) / np.float32(factor), 0, axis)
+        return data
+
+    parts = [of_slab(image.data[slab]) for slab in slabs(image.shape, axes[0], factors[axes[0]])]
+    return Image(np.concatenate(parts, axes[0]), _binned_affine(image, factors))
 
 
 def finite(image: Image) -> Image:

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
-_LARGE_BLOCK_BYTES = 4 * 2**20
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_LARGE_BLOCK_BYTES, _REUSED_BLOCK_BYTES, _KEPT_BYTES = 4 * 2**20, 32 * 2**20, 256 * 2**20
 _MAY_TUNE = ContextVar("may_tune_the_heap", default=False)
 
 
@@ -43,6 +43,13 @@ def share_one_heap() -> None:
     glibc gives each its own heap, which keeps the most that this thread ever needed.
     """
     _tune(_M_ARENA_MAX, 1)
+
+
+def reuse_freed_memory() -> None:
+    """From now on, keep what one scan has freed for the next. Fresh pages would cost a tenth of the time."""
+    share_one_heap()
+    _tune(_M_MMAP_THRESHOLD, _REUSED_BLOCK_BYTES)
+    _tune(_M_TRIM_THRESHOLD, _KEPT_BYTES)
 
 
 def keep_large_blocks_off_the_heap() -> None:

@@ -92,12 +92,13 @@ class Segmenter:
         with mixed_precision(self.settings.device, self.settings.dtype):
             looks = self._looks(placement, fields, mirror=self.mirror and not quick)
             labels, confidence, masks = self._labelling(looks, masks=with_masks)
+        vois = self._blended(VOIS, looks) if self.outputs.vois else None
         return Segmentation(
             placement.affine(self.plan),
             placement.view(self.plan, self.settings.device).cpu().numpy(),
             labels,
             confidence,
-            self._in_voxels(self._blended(VOIS, looks).movedim(-1, 0)) if self.outputs.vois else None,
+            None if vois is None else depth_to_space(vois.movedim(-1, 0), self.stride).cpu().numpy(),
             masks,
             {name: self._blended(FIELDS[name], looks).movedim(-1, 0).cpu().numpy() for name in fields},
             self.stride,
@@ -124,15 +125,15 @@ class Segmenter:
     def likeliest_classes(self, placement: Placement) -> LikeliestClasses:
         """The networks are run again for this, so that a segmentation stays small."""
         count, device = min(_LIKELIEST, len(self.scheme.classes)), self.settings.device
-        answers = torch.zeros(2 * count + 1, *self.field, self.networks[0].cell_voxels, device=device)
+        answers = torch.zeros(2 * count + 1, *self.plan.field_size, device=device)
         answers[count] = 1  # The other cells are surely background.
         with mixed_precision(device, self.settings.dtype):
             looks, heads = self._looks(placement, (), mirror=self.mirror), [self.heads["class"], HEMISPHERE]
             for cells, logits in mean_logits(looks, heads, self.field, self.settings.dtype):
                 best = logits["class"].topk(count, 0)
                 parts = (best.indices.float(), best.values.softmax(0), logits["hemisphere"].sigmoid())
-                answers[:, *cells.T] = torch.cat(parts).mT
-        classes, probabilities, right = map(self._in_voxels, answers.split([count, count, 1]))
+                self._put(answers, cells, torch.cat(parts))
+        classes, probabilities, right = np.split(answers.cpu().numpy(), [count, 2 * count])
         return LikeliestClasses(placement.affine(self.plan), classes.astype(np.uint8), probabilities, right[0])
 
     def _looks(self, placement: Placement, fields: Sequence[str], *, mirror: bool) -> list[Look]:
@@ -184,18 +185,23 @@ class Segmenter:
         heads = [head for head in self.heads.values() if head.kind == "labelling" and (names or head.name != "mask")]
         if not heads:
             return None, None, {}
-        answers = self.total_weight.new_zeros(3 + len(names), *self.field, self.networks[0].cell_voxels)
-        answers[1], answers[3:] = 1, _SURELY_OUTSIDE  # The other cells are surely background.
+        answers = self.total_weight.new_zeros(3, *self.plan.field_size)
+        mask_logits = self.total_weight.new_full((len(names), *self.plan.field_size), _SURELY_OUTSIDE)
+        answers[1] = 1  # The other cells are surely background.
         for cells, logits in mean_logits(looks, heads, self.field, self.settings.dtype):
             if self.outputs.classes:
-                answers[:3, *cells.T] = torch.stack([*likeliest(logits["class"]), logits["hemisphere"][0]]).mT
+                self._put(answers, cells, torch.stack([*likeliest(logits["class"]), logits["hemisphere"][0]]))
             if names:
-                answers[3:, *cells.T] = logits["mask"].mT
-        chosen, confidence, side_logits, *mask_logits = self._in_voxels(answers)
-        by_name = dict(zip(names, mask_logits, strict=True))
+                self._put(mask_logits, cells, logits["mask"])
+        chosen, confidence, side_logits = answers.cpu().numpy()
+        by_name = dict(zip(names, mask_logits.cpu().numpy(), strict=True))
         if not self.outputs.classes:
             return None, None, by_name
         return self.scheme.decode(chosen.astype(np.uint8), side_logits > 0), confidence, by_name
 
-    def _in_voxels(self, cells: Tensor) -> Array:
-        return depth_to_space(cells, self.stride).cpu().numpy()
+    def _put(self, volumes: Tensor, cells: Tensor, values: Tensor) -> None:
+        """Write values (channel, voxel, cell) into volumes (channel, x, y, z)."""
+        steps = cells.new_tensor(volumes.stride()[1:])
+        within = (cells.new_tensor(list(np.ndindex(self.stride))) * steps).sum(1, keepdim=True)
+        index = (cells * (cells.new_tensor(self.stride) * steps)).sum(1) + within
+        volumes.flatten(1).scatter_(1, index.flatten().expand(len(volumes), -1), values.flatten(1))

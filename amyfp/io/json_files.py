@@ -40,7 +40,7 @@ def read_json(path: Path, schema: type[SchemaT]) -> SchemaT:
 def _stated_once(path: Path, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """`json` would keep the last of two values, and so lose a label or an edit unseen."""
     values = dict(pairs)
-    for key, value in pairs:
+    for key, value in pairs if len(values) < len(pairs) else ():
         if value is not values[key] and value != values[key]:
             raise AmyfpError(f"{path} gives the key {key!r} two different values. Keep one.")
     return values

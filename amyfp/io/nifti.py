@@ -19,6 +19,7 @@ from nibabel.arrayproxy import ArrayProxy
 from nibabel.freesurfer import mghformat
 
 from amyfp.core.errors import ScanError
+from amyfp.core.grids import slabs
 from amyfp.core.image import Array, Image, affine_from
 from amyfp.io.descriptions import attenuation_doubts
 from amyfp.io.frames import Facts, Frames, check_size, damaged, reading
@@ -161,10 +162,14 @@ def _read(path: Path, header: Any, shape: tuple[int, ...], affine: Array, indice
     with reading(path.name), _opened(path) as file:
         dtype, start = header.get_data_dtype(), header.get_data_offset()
         slope, intercept = header.get_slope_inter()
-        frame_bytes = int(np.prod(shape)) * dtype.itemsize
+        plane_bytes = shape[0] * shape[1] * dtype.itemsize
         for index in indices:
-            layout = (shape, dtype, start + index * frame_bytes, slope or 1.0, intercept or 0.0)
-            yield Image(np.asarray(ArrayProxy(file, layout, mmap=False), dtype=np.float32), affine)
+            data = np.empty(shape, np.float32, "F")
+            for slab in slabs(shape, 2):
+                offset = start + (index * shape[2] + slab[2].start) * plane_bytes
+                layout = (data[slab].shape, dtype, offset, slope or 1.0, intercept or 0.0)
+                data[slab] = np.asarray(ArrayProxy(file, layout, mmap=False), dtype=np.float32)
+            yield Image(data, affine)
         end = start + int(np.prod(header.get_data_shape(), dtype=np.int64)) * dtype.itemsize
         if file.tell() < end:
             file.seek(end - 1)

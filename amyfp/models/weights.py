@@ -3,17 +3,26 @@
 import math
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
-from torch import Tensor
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from amyfp.core.errors import AmyfpError
 from amyfp.io.atomic import write_bytes
 from amyfp.models.folder import FoldFolder
 from amyfp.networks.build import Network, build_network
 from amyfp.networks.heads import HeadedNetwork
+
+
+class _WithoutDrawing(TorchFunctionMode):
+    """Skips drawing weights that are about to be replaced. The meta device would too, but takes a second to import."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return None if func in (Tensor.normal_, nn.init.kaiming_uniform_) else func(*args, **(kwargs or {}))
 
 
 def write_weights(path: Path, weights: Mapping[str, Tensor]) -> None:
@@ -29,7 +38,8 @@ def load_network(fold: FoldFolder) -> Network:
         planned = sum(stage.blocks * stage.channels**2 * math.prod(stage.kernel) for stage in plan.stages)
         if planned > 2 * sum(value.numel() for value in weights.values()):
             raise RuntimeError("too few weights")
-        network = build_network(plan, fold.description.outputs, fold.description.dataset.channels.others)
+        with _WithoutDrawing():
+            network = build_network(plan, fold.description.outputs, fold.description.dataset.channels.others)
         network.load_state_dict(weights)
     except (OSError, RuntimeError, SafetensorError) as error:
         raise AmyfpError(f"{fold.weights_path} is missing, damaged or not this network's. Copy it again.") from error

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from amyfp.networks import winograd
 from amyfp.schemas.channels import words_of
 from amyfp.schemas.plans import NetworkPlan, Stage
 
@@ -52,6 +53,8 @@ class Convolution(nn.Conv3d):
             with torch.autocast("cpu", enabled=False):
                 return super().forward(input.to(self.weight.dtype)).to(input.dtype)
         if input.is_cpu and input.dtype == torch.float32 and _ONEDNN_IS_FAST and not torch.is_autocast_enabled("cpu"):
+            if winograd.suits(self, input):
+                return winograd.convolve(input, self.weight, self.bias)
             # For one small input, torch would choose a kernel that is three times slower and drops channels-last.
             padding = [size // 2 for size in self.kernel_size]
             return torch.mkldnn_convolution(input, self.weight, self.bias, padding, self.stride, self.dilation, 1)

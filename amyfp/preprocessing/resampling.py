@@ -4,7 +4,7 @@ A volume is a tensor (channel, x, y, z) with an affine. Points are tensors (x, y
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -18,6 +18,8 @@ from amyfp.preprocessing.interpolation import Interpolation, Padding, interpolat
 FWHM_PER_SIGMA = 2 * math.sqrt(2 * math.log(2))
 
 CPU = torch.device("cpu")
+
+_BLOCK, _WORTH_BLOCKS = 24, 200_000
 
 
 def on_device(values: ArrayLike, device: torch.device) -> Tensor:
@@ -125,10 +127,21 @@ def _resizing(old: int, new: int) -> Array:
 
 def _mixed(volume: Tensor, axis: int, weights: Tensor) -> Tensor:
     """Each line along an axis times a matrix, (old place, new place). No axis is moved, since that takes a copy."""
-    if axis == 3:
-        return volume @ weights
     lines = volume.reshape(math.prod(volume.shape[:axis]), len(weights), -1)
-    return (weights.T.expand(len(lines), -1, -1) @ lines).view(*volume.shape[:axis], -1, *volume.shape[axis + 1 :])
+    mixed = lines.new_empty(len(lines), weights.shape[1], lines.shape[2])
+    for old, new in _blocks(weights) if volume.is_cpu and mixed.numel() > _WORTH_BLOCKS else [(slice(None),) * 2]:
+        if axis == 3:
+            torch.mm(lines[:, old, 0], weights[old, new], out=mixed[:, new, 0])
+        else:
+            torch.bmm(weights[old, new].T.expand(len(lines), -1, -1), lines[:, old], out=mixed[:, new])
+    return mixed.view(*volume.shape[:axis], -1, *volume.shape[axis + 1 :])
+
+
+def _blocks(weights: Tensor) -> Iterator[tuple[slice, slice]]:
+    """The rows and columns that hold all of a matrix but its zeros. A blur's is a narrow band."""
+    for start in range(0, weights.shape[1], _BLOCK):
+        rows = np.flatnonzero(weights.numpy()[:, start : start + _BLOCK].any(1))
+        yield slice(rows[0], rows[-1] + 1), slice(start, start + _BLOCK)
 
 
 def _grid_voxels(affine: Array, shape: Sequence[int], target_affine: Array, device: torch.device) -> Tensor:

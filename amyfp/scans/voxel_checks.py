@@ -3,6 +3,7 @@
 import numpy as np
 
 from amyfp.core.errors import ScanError
+from amyfp.core.grids import slabs
 from amyfp.core.image import Array, Image
 from amyfp.scans.counts import judge_counts
 
@@ -19,15 +20,19 @@ def checked(name: str, image: Image) -> Image:
         raise ScanError(
             "single_slice", f"{name} has {size} voxels, which is a slice and not a volume.", "Export the whole scan."
         )
-    if (infinite := np.isinf(image.data)).any():
-        image = image.with_data(np.where(infinite, np.float32(np.nan), image.data))
-    signal = image.data > 0
-    if not signal.any():
+    parts = slabs(image.shape, int(np.argmax(np.abs(image.data.strides))))
+    if any(np.isinf(image.data[part]).any() for part in parts):
+        image = image.with_data(np.where(np.isinf(image.data), np.float32(np.nan), image.data))
+    shadow, along_z = np.zeros(image.shape[:2], np.int32, "F"), np.zeros(image.shape[2], np.int32)
+    for part in parts:
+        signal = image.data[part] > 0
+        shadow[part[:2]] += signal.sum(2, dtype=np.int32)
+        along_z[part[2]] += signal.sum((0, 1), dtype=np.int32)
+    if not along_z.any():
         raise ScanError(
             "image_empty", f"{name} is empty, or has an empty frame: no voxel is above zero.", "Export it again."
         )
-    shadow = signal.sum(2, dtype=np.int32)
-    if any(map(_has_gap, (shadow.sum(1), shadow.sum(0), signal.sum((0, 1), dtype=np.int32)))):
+    if any(map(_has_gap, (shadow.sum(1), shadow.sum(0), along_z))):
         judge_counts(name, image)  # With very few, a plane can be empty by chance.
         raise ScanError(
             "slices_missing", f"{name} has missing slices: there are empty planes within the scan.", "Export it again."

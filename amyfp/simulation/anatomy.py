@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from skimage.morphology import dilation
 
-from amyfp.atlas.anatomy import Registered, register_anatomy
+from amyfp.atlas.anatomy import Registered, as_registered, register_anatomy
 from amyfp.atlas.freesurfer import PAIRED_REGIONS
 from amyfp.atlas.spaces import HEAD_AFFINE, HEAD_SHAPE
 from amyfp.atlas.template import Template
@@ -21,7 +21,7 @@ def register(path: Path, template: Template) -> Registered:
     missing = [name for name in ("cerebral_white_matter", "cerebellar_grey_matter") if not _has(source, name)]
     if missing or source.data.min() < 0:
         raise AmyfpError(f"{path} is not a FreeSurfer label map of a whole brain, such as aparc+aseg.mgz.")
-    return register_anatomy(source, template)
+    return as_registered(source) if path == template.labels_path else register_anatomy(source, template)
 
 
 def make_head(label_map: LabelMap, template: Template) -> Array:

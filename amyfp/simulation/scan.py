@@ -1,5 +1,6 @@
 """One simulated scan: a person, a tracer and a scanner put together."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
+from amyfp.atlas.labels import REFERENCE_VOI, TARGET_VOI
 from amyfp.atlas.spaces import BRAIN_AFFINE, FRAME, HEAD_AFFINE, MNI, brain_grid
 from amyfp.atlas.template import Template
 from amyfp.core.grids import Box
@@ -72,15 +74,17 @@ def simulate_scan(
 
     labels = sample(torch.from_numpy(person.labels)[None], BRAIN_AFFINE, in_brain, "nearest")[0].short()
     # The standard pipeline matches the CSF too, so it hardly stretches a shrunken brain.
-    in_standard = in_template * (1 - 0.8 * person.skull_gap)
+    from_standard = _enlarged_by(0.8 * person.skull_gap)
     near = Box.around((labels > 0).numpy(), _BEYOND_THE_BRAIN_MM / scanner.spacing_mm)
-    vois = _sampled_in(near, torch.from_numpy(template.vois), brain_grid(2)[1], in_standard) > 0.5
+    inside = _sampled_in(near, torch.from_numpy(template.vois), from_standard @ brain_grid(2)[1], in_template) > 0.5
+    vois = [np.flatnonzero(each) for each in inside]
     background, deposits = reconstruct(rng, scanner, _activity(person, uptake, scanner, near, in_brain, in_template))
 
     clean, centiloid = background + deposits if profile.tau else background, None
     if not (profile.tau or isinstance(content, dict)):
         clean = background + _load_for(profile.equation.suvr(content), background, deposits, vois) * deposits
-        centiloid = profile.equation.centiloid(float(clean[vois[0]].mean() / clean[vois[1]].mean()))
+        target, reference = _means(clean, vois)
+        centiloid = profile.equation.centiloid(target / reference)
 
     offset = _offset_in_view(rng, scanner, labels > 0)
     affine = affine_from(np.diag(scanner.spacing_mm), rng.uniform(-250, 50, 3))
@@ -93,15 +97,17 @@ def simulate_scan(
         _kept(rng, in_template), offset, scanner
     )
     step = np.rint(_MNI_SPACING_MM / scanner.spacing_mm).astype(int)
-    in_mni = transform(FRAME.to(MNI), in_standard[:: step[0], :: step[1], :: step[2]].numpy())
-    masks = template.masks
+    in_mni = transform(
+        FRAME.to(MNI) @ np.linalg.inv(from_standard), in_template[:: step[0], :: step[1], :: step[2]].numpy()
+    )
+    masks = None if template.masks is None else torch.from_numpy(template.masks)[None]
     return SimulatedScan(
-        _stored(counts * rng.uniform(2000, 30000) / counts.abs().max(), affine, flipped),
+        _stored((counts * (rng.uniform(2000, 30000) / counts.abs().max())).round_(), affine, flipped),
         stored(labels),
-        stored(vois[0] + 2 * (vois[1] & ~vois[0])),
+        stored((REFERENCE_VOI * inside[1].short()).masked_fill_(inside[0], TARGET_VOI)),
         None
         if masks is None
-        else stored(_sampled_in(near, torch.from_numpy(masks)[None], BRAIN_AFFINE, in_standard, "nearest")[0]),
+        else stored(_sampled_in(near, masks, from_standard @ BRAIN_AFFINE, in_template, "nearest")[0]),
         Image(in_mni.astype(np.float32), affine @ affine_from(np.diag(step), offset)),
         scanner.resolution_mm,
         centiloid,
@@ -131,7 +137,9 @@ def _activity(
     """On the scanner's grid: the whole head without amyloid, and amyloid's pattern."""
     sigma = scanner.antialias_sigma_mm / 2
     background, amyloid, share = _sampled_in(near, blur(uptake.brain, sigma), brain_grid(2)[1], in_brain)
-    head = sample(blur(uptake.head[None], sigma), HEAD_AFFINE, in_template * (1 - person.skull_gap), padding="border")
+    head = sample(
+        blur(uptake.head[None], sigma), _enlarged_by(person.skull_gap) @ HEAD_AFFINE, in_template, padding="border"
+    )
     return torch.stack([background + (1 - share) * head[0], amyloid])
 
 
@@ -144,11 +152,18 @@ def _sampled_in(box: Box, volume: Tensor, affine: Array, points: Tensor, method:
     return values
 
 
-def _load_for(suvr: float, background: Tensor, amyloid: Tensor, masks: Tensor) -> float:
+def _enlarged_by(gap: float) -> Array:
+    return affine_from(np.eye(3) / (1 - gap))
+
+
+def _means(volume: Tensor, regions: Sequence[Array]) -> list[float]:
+    """Each region is given by its flat indices."""
+    return [float(volume.numpy().take(region).mean()) for region in regions]
+
+
+def _load_for(suvr: float, background: Tensor, amyloid: Tensor, vois: Sequence[Array]) -> float:
     """How much of amyloid's pattern gives this SUVR. The scan is linear in it."""
-    (target, reference), (target_gain, reference_gain) = (
-        [float(volume[mask].mean()) for mask in masks] for volume in (background, amyloid)
-    )
+    (target, reference), (target_gain, reference_gain) = _means(background, vois), _means(amyloid, vois)
     # Amyloid in the cerebellum puts the highest ratios out of reach.
     gain = max(target_gain - suvr * reference_gain, 0.4 * target_gain)
     return max((suvr * reference - target) / gain, _LEAST_LOAD / float(amyloid.max()))
@@ -181,4 +196,4 @@ def _stored(volume: Tensor, affine: Array, flipped_axes: tuple[int, ...]) -> Ima
     """As whole numbers, with some axes running backwards, as scanners and converters write them."""
     flips = np.isin(range(3), flipped_axes)
     reverse = affine_from(np.diag(np.where(flips, -1, 1)), flips * (np.array(volume.shape) - 1))
-    return Image(volume.flip(flipped_axes).round().short().numpy(), affine @ reverse)
+    return Image(volume.short().flip(flipped_axes).numpy(), affine @ reverse)

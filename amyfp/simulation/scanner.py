@@ -89,7 +89,8 @@ def reconstruct(rng: np.random.Generator, scanner: Scanner, activity: Tensor) ->
 def add_noise(rng: np.random.Generator, scanner: Scanner, image: Tensor) -> Tensor:
     """Correlated noise, stronger in the end slices. Iterative reconstruction keeps the image positive."""
     sigma = scanner.noise_fwhm_mm / FWHM_PER_SIGMA / scanner.spacing_mm * (1, 1, rng.uniform(0.4, 1))
-    noise = blur(torch.from_numpy(rng.standard_normal((1, *image.shape), np.float32)), sigma)[0]
+    generator = torch.Generator().manual_seed(int(rng.integers(2**32)))  # Three times as fast as numpy's.
+    noise = blur(torch.randn(1, *image.shape, generator=generator), sigma)[0]
     sensitivity = (1.05 - torch.linspace(-1, 1, image.shape[2]).abs()).clamp(max=0.4) / 0.4
     noise *= scanner.noise / noise.std() * sensitivity ** -rng.uniform(0, 0.4)
     if scanner.back_projection:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from amyfp.core.errors import AmyfpError
 from amyfp.core.exhaustion import disk_fault, is_out_of_memory
-from amyfp.core.heap import share_one_heap
+from amyfp.core.heap import reuse_freed_memory
 from amyfp.core.progress import track
 from amyfp.core.version import VERSION
 from amyfp.exports.methods import write_methods
@@ -85,7 +85,7 @@ def predict(
     """
     if resume and overwrite:
         raise AmyfpError("A run is either continued or overwritten, not both.")
-    share_one_heap()
+    reuse_freed_memory()
     own_part, choice = Part(part, parts), ModelChoice(model, dataset, plans_name, folds, trainer)
     settings = choose_settings(device, mirror=mirror, step_size=step_size, float32=float32, fine_labels=fine_labels)
     predictor = Predictor(choice.open(), ReferenceModel(), settings)

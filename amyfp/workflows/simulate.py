@@ -6,6 +6,7 @@ from pathlib import Path
 from amyfp.atlas.freesurfer import builtin_description
 from amyfp.atlas.template import STANDARD_MASKS, atlas_template, read_template
 from amyfp.core.errors import AmyfpError
+from amyfp.core.heap import reuse_freed_memory
 from amyfp.core.parallel import default_workers
 from amyfp.datasets.locations import new_dataset_folder
 from amyfp.io.atomic import atomic_folder
@@ -43,6 +44,7 @@ def simulate(
         raise AmyfpError(f"Cannot simulate {count} training and {test_count} test scans.")
     if all_targets and not template:
         raise AmyfpError("--all_targets needs --template, the folder that holds the standard masks.")
+    reuse_freed_memory()
     folder = new_dataset_folder(dataset, "Simulated")
     profiles = read_profiles([tracers] if isinstance(tracers, str) else tracers)
     training, test = find_anatomies(

@@ -60,6 +60,19 @@ def peer(name, work):
     return programs
 
 
+def checked_out(commit, work):
+    """A folder that, as PYTHONPATH, makes the commands run that commit's code."""
+    if not (folder := work / commit).exists():
+        folder.mkdir()
+        subprocess.run(
+            ["tar", "-x", "-C", folder], input=subprocess.check_output(["git", "archive", commit]), check=True
+        )
+        (folder / "planners").rename(folder / "amyfp_planners")
+        run(sys.executable, "-m", "compileall", folder)
+    return folder
+
+
 def use_roots(work):
+    run(sys.executable, "-m", "compileall", "amyfp", "planners")  # As an installation does.
     work.mkdir(parents=True, exist_ok=True)
     os.environ.update({root: str(work / root) for root in ("amyfp_raw", "amyfp_preprocessed", "amyfp_results")})

@@ -3,7 +3,6 @@
 import argparse
 import shutil
 import statistics
-import subprocess
 import sys
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from scipy import ndimage
 from amyfp.core.image import centred_affine
 from amyfp.io.images import read_image
 from amyfp.preprocessing.head import find_head, overview
-from tests.benchmarks.harness import amyfp, peer, run, use_roots
+from tests.benchmarks.harness import amyfp, checked_out, peer, run, use_roots
 from tests.support import dicom
 
 SHAPE, SCANS, PEERS_SCANS = (128, 128, 90), 40, 5
@@ -69,16 +68,6 @@ def linked(folder, scans, count):
     folder.mkdir()
     for number in range(count):
         (folder / f"scan{number}.nii.gz").symlink_to(scans[number % len(scans)])
-    return folder
-
-
-def checked_out(commit, work):
-    if not (folder := work / commit).exists():
-        folder.mkdir()
-        subprocess.run(
-            ["tar", "-x", "-C", folder], input=subprocess.check_output(["git", "archive", commit, "amyfp"]), check=True
-        )
-        run(sys.executable, "-m", "compileall", folder)
     return folder
 
 

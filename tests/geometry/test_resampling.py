@@ -121,3 +121,19 @@ def test_the_vote_is_the_label_with_the_most_interpolated_confidence(maps):
         for value in range(4)
     ]
     assert vote(*map(torch.from_numpy, (labels, confidence, voxels))).tolist() == np.argmax(support, 0).tolist()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_large_volume_is_blurred_as_scipy_blurs_it(seed):
+    rng = np.random.default_rng(seed)
+    volume, sigma = rng.random((2, *rng.integers(50, 90, 3)), np.float32), rng.uniform(0.6, 3, 3)
+    inner = (slice(None), *[slice(13, -13)] * 3)
+    wanted = ndimage.gaussian_filter(volume, (0, *sigma))
+    assert np.abs(blur(torch.from_numpy(volume), sigma).numpy() - wanted)[inner].max() < 1e-4
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_scan_of_several_slabs_is_binned_to_its_blocks_means(order):
+    data = np.asarray(np.random.default_rng(0).random((163, 170, 161), np.float32), order=order)
+    wanted = data[:162, :170, :160].reshape(54, 3, 85, 2, 32, 5).mean((1, 3, 5))
+    assert np.allclose(binned(Image(data, np.eye(4)), np.array((3, 2, 5))).data, wanted, atol=1e-6)

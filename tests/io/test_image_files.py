@@ -91,6 +91,13 @@ def test_nifti2_nan_and_singleton_axes(tmp_path):
     np.testing.assert_array_equal(image.data, data)
 
 
+def test_frames_that_are_read_in_several_slabs(tmp_path):
+    data = np.random.default_rng(0).integers(0, 100, (170, 170, 151, 2), np.int16)
+    nib.save(nib.Nifti1Image(data, AFFINE), tmp_path / "large.nii")
+    frames = open_image(tmp_path / "large.nii").read([0, 1])
+    assert np.array_equal(np.stack([frame.data for frame in frames], -1), data)
+
+
 def test_scaled_big_endian_integers(tmp_path):
     nifti = nib.Nifti1Image(volume(), AFFINE, nib.Nifti1Header(endianness=">"), dtype=np.int16)
     np.testing.assert_allclose(read_image(save_as(tmp_path / "scan.nii", nifti)).data, volume(), atol=1e-4)
