@@ -1,17 +1,23 @@
-"""Work on several threads. Decompression, numpy and torch all release the interpreter's lock, so threads are enough."""
+"""Work on several threads. Decompression, numpy and torch all release the interpreter's lock, so threads mostly do."""
 
 import math
+import multiprocessing
+import signal
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from typing import TypeVar
 
 import psutil
 
 from amyfp.core.cgroups import cpu_quota_cores
+from amyfp.core.errors import AmyfpError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+WORKER_KILLED = "A worker process was killed, most likely for lack of memory. Free some, or use fewer cores."
 
 _MOST_DEFAULT_WORKERS = 8
 
@@ -26,9 +32,40 @@ def default_workers() -> int:
     return min(usable_cores(), _MOST_DEFAULT_WORKERS)
 
 
+def may_fork() -> bool:
+    """Only Linux forks safely, and elsewhere a new process would run the caller's script again.
+
+    A pool's own process may have no children.
+    """
+    return sys.platform == "linux" and not multiprocessing.current_process().daemon
+
+
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
     """`map`, in order, working only a few items ahead so that memory stays flat however many there are."""
-    pool = ThreadPoolExecutor(workers)
+    return _map_in(ThreadPoolExecutor(workers), function, items, workers)
+
+
+def map_in_processes(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
+    """As `parallel_map`, for pure Python, which holds the lock. The function, items and results are pickled."""
+    if workers < 2 or not may_fork():
+        yield from map(function, items)
+        return
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _end_without_a_word)
+    try:
+        yield from _map_in(pool, function, items, workers)
+    except BrokenExecutor as error:
+        raise AmyfpError(WORKER_KILLED) from error
+
+
+def _end_without_a_word() -> None:
+    """At Ctrl-C or a scheduler's request, only the first process speaks."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
+
+
+def _map_in(
+    pool: Executor, function: Callable[[Item], Result], items: Iterable[Item], workers: int
+) -> Iterator[Result]:
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:

@@ -8,8 +8,8 @@ import numpy as np
 
 from amyfp.core.findings import note
 from amyfp.io.norms import FIGURES, Norms
-from amyfp.quantification.norms import Normal, differences, regional_suvrs
-from amyfp.schemas.norms import Basis
+from amyfp.quantification.norms import Normal, differences, regional_suvrs, resolution_difference
+from amyfp.schemas.norms import Basis, NormsDescription
 from amyfp.schemas.reading import Reading
 
 _USUAL_AGE_SDS = 3.0
@@ -21,7 +21,10 @@ _NO_AGE = note(
 
 
 def with_z_scores(reading: Reading, every: Sequence[Norms], basis: Basis, age_years: float | None) -> Reading:
-    unlike = [(norms, "; ".join(differences(basis, norms.description.basis))) for norms in every]
+    def why_not(norms: NormsDescription) -> str:
+        return "; ".join([*differences(basis, norms.basis)] or resolution_difference(reading.result, norms))
+
+    unlike = [(norms, why_not(norms.description)) for norms in every]
     norms, image = next((norms for norms, reasons in unlike if not reasons), None), reading.mni_image()
     if not (norms and image):
         causes = [f"The norms in {each.path.name!r} give no z-scores: {reasons}." for each, reasons in unlike]

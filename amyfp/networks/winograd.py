@@ -89,4 +89,4 @@ def _planes(mixer: Tensor, volume: Tensor) -> Tensor:
 
 def _volume(mixer: Tensor, planes: Sequence[Tensor], batch: int) -> Tensor:
     joined = torch.cat([each.movedim(1, -1).unflatten(0, (batch, -1)) for each in planes], 1)
-    return (mixer @ joined.flatten(2)).unflatten(2, joined.shape[2:]).movedim(-1, 1)
+    return (mixer @ joined.flatten(2)).view(batch, -1, *joined.shape[2:]).movedim(-1, 1)

@@ -1,8 +1,6 @@
 """Work in several processes, where there are more cores than threads of one interpreter can keep busy."""
 
-import multiprocessing
 import signal
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic
@@ -11,7 +9,7 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 from amyfp.core.errors import AmyfpError
-from amyfp.core.parallel import Item, Result, parallel_map, usable_cores
+from amyfp.core.parallel import WORKER_KILLED, Item, Result, may_fork, parallel_map, usable_cores
 
 MOST_THREADS = 3
 """With more, they spend much of their time waiting for the interpreter's lock."""
@@ -20,11 +18,10 @@ MOST_THREADS = 3
 def map_on_many_cores(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
     """As `parallel_map`, for work on the CPU whose items and results can be pickled. The function need not be.
 
-    Only Linux forks safely. Elsewhere a new process would run the caller's script again, so threads do the work,
-    as they do in a pool's process, which may have no children.
+    Tensors come back through shared memory. Where processes cannot be forked, threads do the work.
     """
     count = min(workers, usable_cores())
-    if count <= MOST_THREADS or sys.platform != "linux" or multiprocessing.current_process().daemon:
+    if count <= MOST_THREADS or not may_fork():
         yield from parallel_map(function, items, workers)
         return
     coming: Any = iter(
@@ -47,9 +44,7 @@ def map_on_many_cores(function: Callable[[Item], Result], items: Iterable[Item],
     except RuntimeError as error:
         if not str(error).startswith("DataLoader worker"):
             raise
-        raise AmyfpError(
-            "A worker process was killed, most likely for lack of memory. Free some, or use fewer cores."
-        ) from error
+        raise AmyfpError(WORKER_KILLED) from error
     finally:
         coming._shutdown_workers()  # Or they would go on writing for as long as an error's traceback lives.
 

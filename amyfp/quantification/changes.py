@@ -19,7 +19,7 @@ ScanT = TypeVar("ScanT", bound=Visit | CaseResult)
 _DAYS_A_YEAR = 365.25
 _LEAST_DAYS_FOR_A_RATE = 90
 """Over a shorter time, a rate would only magnify the noise."""
-_ALIKE_WITHIN_MM = 1.5
+ALIKE_WITHIN_MM = 1.5
 """Less would mistake the error of two estimates for a change of scanner."""
 _SCANNER_NOT_STATED = note("scanner_not_stated", "The scanner is not stated, and is taken to be the same.")
 _AMYLOIDS_REPEATABILITY = note("repeatability_assumed", "The repeatability is amyloid's, and tau's may be poorer.")
@@ -146,7 +146,7 @@ def _doubts(first: ScanT, second: ScanT, repeated: set[datetime.date]) -> Iterat
             cause = f"The {name} changed from {before} to {after}, and the repeatability holds only without that."
             yield doubt("visits_unlike", cause)
     from_mm, to_mm = (visit.smoothed_to_mm or visit.resolution_mm for visit in (first, second))
-    if from_mm and to_mm and round(abs(to_mm - from_mm), 2) > _ALIKE_WITHIN_MM:
+    if from_mm and to_mm and round(abs(to_mm - from_mm), 2) > ALIKE_WITHIN_MM:
         cause = f"The resolution changed from {from_mm:g} to {to_mm:g} mm, and that alone moves an SUVR."
         yield doubt("resolutions_unlike", cause, f"Read both with --resolution {max(from_mm, to_mm):g}.")
     for visit in (first, second):

@@ -5,7 +5,8 @@ prediction, follows Student's t, and the z-score is the normal deviate of the sa
 people's scores pass 1.96 however few the controls are, where (value - mean) / SD would give 7-9% with twenty.
 """
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -14,9 +15,10 @@ from scipy import special
 
 from amyfp.core.image import Array
 from amyfp.io.results import minutes
+from amyfp.quantification.changes import ALIKE_WITHIN_MM
 from amyfp.quantification.quantities import same_window
 from amyfp.schemas.metric import Window
-from amyfp.schemas.norms import Ages, Basis
+from amyfp.schemas.norms import Ages, Basis, NormsDescription
 from amyfp.schemas.results import CaseResult
 from amyfp.schemas.tracers import find_tracer
 
@@ -98,6 +100,22 @@ def differences(scan: Basis, controls: Basis) -> Iterator[str]:
     if scan.resolution_mm != controls.resolution_mm:
         theirs, own = (f"{mm:g} mm" if mm else "no --resolution" for mm in (controls.resolution_mm, scan.resolution_mm))
         yield f"the controls had {theirs}, and this scan {own}"
+
+
+def usual_resolution_mm(controls: Sequence[CaseResult]) -> tuple[float, float] | None:
+    known = [each.resolution_mm for each in controls if each.resolution_mm]
+    return tuple(np.percentile(known, (10, 90)).round(1).tolist()) if known else None
+
+
+def resolution_difference(scan: CaseResult, norms: NormsDescription) -> Iterator[str]:
+    """As a clause. Blur alone would make a healthy person's thin or bright regions stand out."""
+    if (own_mm := scan.resolution_mm) and norms.usual_resolution_mm and not norms.basis.resolution_mm:
+        least_mm, most_mm = norms.usual_resolution_mm
+        if round(max(least_mm - own_mm, own_mm - most_mm), 2) > ALIKE_WITHIN_MM:
+            yield (
+                f"the controls' resolution was {least_mm:g}-{most_mm:g} mm, and this scan's is {own_mm:g}, so read "
+                f"both with --resolution {math.ceil(max(own_mm, most_mm))}"
+            )
 
 
 def _same_window(first: Window | None, second: Window | None) -> bool:

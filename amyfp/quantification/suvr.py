@@ -58,9 +58,11 @@ class LabelSums:
 
 
 def label_sums(scan: Image, labels: Array) -> LabelSums:
-    chosen = (labels > 0) & np.isfinite(scan.data)
+    # Picking voxels in the order of their memory is several times as fast.
+    data, labels = (scan.data.T, labels.T) if labels.strides[0] < labels.strides[-1] else (scan.data, labels)
+    chosen = (labels > 0) & np.isfinite(data)
     values, size = labels[chosen], MAX_LABEL_VALUE + 1
-    return LabelSums(np.bincount(values, minlength=size), np.bincount(values, scan.data[chosen], size), scan.voxel_ml)
+    return LabelSums(np.bincount(values, minlength=size), np.bincount(values, data[chosen], size), scan.voxel_ml)
 
 
 def region_uptake(scan: Image, labels: Array, regions: Mapping[str, tuple[int, ...]]) -> dict[str, RegionUptake]:

@@ -13,8 +13,7 @@ def without_unmeasured(scan: Image) -> Image:
 
 def _unmeasured(values: Array) -> Array:
     """NaN, and the zeros that resampling and masking fill with. A lone zero is a noisy voxel, and counts."""
-    zero = np.ascontiguousarray(values == 0)
-    filled = np.ascontiguousarray(~np.isfinite(values))
+    zero, filled = values == 0, ~np.isfinite(values)
     for plane in ((0, 1), (0, 2), (1, 2)) if zero.any() else ():
         # An opening with a square of 3 voxels, by shifted views, which is ten times faster than scipy's.
         whole, spread = np.moveaxis(zero, plane, (0, 1)), np.moveaxis(filled, plane, (0, 1))

@@ -2,7 +2,7 @@
 
 Counting noise of s in each 8 mm cube leaves about s / 10 in an SUVR, whose VOIs hold some 200 and 350 such cubes. So at
 the limit for review, counting alone takes most of the 1.94% by which QIBA lets a repeated scan vary. Heavy smoothing
-hides the grain and leaves that error, so such a scan can be missed.
+hides the grain and leaves that error, so such a scan is left to the checks of the anatomy.
 """
 
 import itertools

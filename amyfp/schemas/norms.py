@@ -42,3 +42,5 @@ class NormsDescription(StoredSchema):
     ages: Ages | None
     """None for norms that are not adjusted for age."""
     regions: dict[str, RegionNorm]
+    usual_resolution_mm: tuple[Positive, Positive] | None = None
+    """The range of four in five controls, before any smoothing."""

@@ -22,7 +22,7 @@ from amyfp.io.results import OutputFolder, own_cells
 from amyfp.io.reviews import current_decisions, rejected_cases
 from amyfp.io.tables.cases import age_years
 from amyfp.io.tables.table import column_key
-from amyfp.quantification.norms import Normal, basis_of, differences, regional_suvrs, terms
+from amyfp.quantification.norms import Normal, basis_of, differences, regional_suvrs, terms, usual_resolution_mm
 from amyfp.scans.not_scans import holds_results
 from amyfp.schemas.metric import MAIN_METRICS
 from amyfp.schemas.norms import NORMS_FILE, Ages, Basis, NormsDescription, RegionNorm
@@ -90,7 +90,12 @@ def make_norms(
         if np.isfinite(normal.sd[index])
     }
     description = NormsDescription(
-        amyfp_version=VERSION, basis=basis, controls=len(controls), ages=ages, regions=regions
+        amyfp_version=VERSION,
+        basis=basis,
+        controls=len(controls),
+        ages=ages,
+        regions=regions,
+        usual_resolution_mm=usual_resolution_mm(controls),
     )
     write_norms(Norms(output, description, _images(folder, controls, ages)))
     outliers = dict(_outliers(controls, names, sums, ages))

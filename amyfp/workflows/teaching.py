@@ -9,18 +9,19 @@ import numpy as np
 import torch
 from safetensors.numpy import save
 
+from amyfp.atlas.labels import LabelScheme
 from amyfp.core.errors import AmyfpError
 from amyfp.core.image import Array
 from amyfp.core.progress import track
 from amyfp.datasets.preprocessed import CaseArrays
 from amyfp.inference.inspector import Inspector
-from amyfp.inference.measuring import measure
+from amyfp.inference.measuring import Measurement, measure, part_over
 from amyfp.inference.placement import Placement
-from amyfp.inference.segmenter import Segmenter
+from amyfp.inference.segmenter import Segmentation
 from amyfp.inference.settings import choose_settings, scans_at_a_time
 from amyfp.io.atomic import atomic_folder, write_bytes
 from amyfp.io.json_files import write_json
-from amyfp.models.folder import FoldFolder, Model
+from amyfp.models.folder import FoldFolder, Model, digest_of
 from amyfp.models.reference import ReferenceModel
 from amyfp.networks.devices import explaining_gpu_faults, map_on_shared_cores
 from amyfp.preprocessing.resampling import resample
@@ -99,14 +100,17 @@ def _write(
 ) -> None:
     """Every case is read, doubtful or not: the aim is that the network still says there what it said before."""
     settings = choose_settings(str(device))
-    inspector, segmenter = Inspector(ReferenceModel(), _limits_of(teacher), settings), Segmenter([teacher], settings)
+    inspector = Inspector(reference := ReferenceModel(), _limits_of(teacher), settings)
+    is_builtin = digest_of(teacher.deciding_paths) == digest_of(reference.unet.deciding_paths)
+    segmenter = inspector.segmenter_of([reference.unet if is_builtin else teacher])
     read_channels = [channels.index(name) for name in teacher.description.dataset.channels.others]
 
     def write_case(case: str) -> None:
         prepared = arrays.load(case)
-        placement = inspector.inspect(prepared.head.with_data(prepared.head.data.astype(np.float32))).placement
-        placement = replace(placement, others=tuple(prepared.others[index] for index in read_channels))
-        targets = _targets(placement, segmenter, completed.taught)
+        inspection = inspector.inspect(prepared.head.with_data(prepared.head.data.astype(np.float32)))
+        placement = replace(inspection.placement, others=tuple(prepared.others[index] for index in read_channels))
+        found = inspector.segment(segmenter, replace(inspection, placement=placement))
+        targets = _targets(placement, found, segmenter.scheme, completed.taught)
         write_bytes(completed.taught_path(case), save({name: np.ascontiguousarray(v) for name, v in targets.items()}))
 
     written = map_on_shared_cores(write_case, cases, scans_at_a_time([teacher], settings))
@@ -118,15 +122,17 @@ def _limits_of(teacher: FoldFolder, kind: Kind = "amyloid") -> Limits:
     return derive_limits(Model(teacher.path, (teacher,), ()), ReferenceModel(), kind)
 
 
-def _targets(placement: Placement, segmenter: Segmenter, taught: Taught) -> dict[str, Array]:
-    found = segmenter.segment(placement, with_masks=bool(taught.masks))
-    scan, measured, targets = placement.scan, measure(placement, found, segmenter.scheme), {}
+def _targets(placement: Placement, found: Segmentation, scheme: LabelScheme, taught: Taught) -> dict[str, Array]:
+    scan, targets = placement.scan, {}
+    measured = measure(placement, found, scheme) if taught.labels or taught.vois else Measurement()
     if taught.labels and measured.labels:
         targets["labels"] = measured.labels.data
     if taught.vois and measured.vois:
         targets["vois"] = measured.vois.data
     if taught.masks:
-        logits = torch.from_numpy(np.stack([found.mask_logits[name] for name in taught.masks]))
-        inside = resample(logits, found.affine, scan.shape, scan.affine, padding="border").numpy() > 0
-        targets["masks"] = np.bitwise_or.reduce([mask.astype(np.int16) << bit for bit, mask in enumerate(inside)])
+        targets["masks"] = np.zeros(scan.shape, np.int16)
+        for bit, logits in enumerate(found.mask_logits[name] for name in taught.masks):
+            box, part = part_over(scan, logits > 0, found.affine)
+            own = resample(torch.from_numpy(logits)[None], found.affine, part.shape, part.affine, padding="border")
+            targets["masks"][box] |= (own[0].numpy() > 0).astype(np.int16) << bit
     return targets

@@ -25,7 +25,7 @@ class Usage:
     output: str
 
 
-def run(*command, **variables):
+def run(*command, codes=(0,), **variables):
     """The peak is the largest process's, or that of all together when last looked at, if that is more."""
     with tempfile.TemporaryFile("w+") as log:
         began, together, next_look_s = time.perf_counter(), 0, 1
@@ -41,7 +41,7 @@ def run(*command, **variables):
         seconds = time.perf_counter() - began
         log.seek(0)
         usage = Usage(seconds, max(1024 * ended[2].ru_maxrss, together) / GB, log.read())
-    if ended[1]:
+    if os.waitstatus_to_exitcode(ended[1]) not in codes:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{usage.output[-3000:]}")
     return usage
 

@@ -33,6 +33,7 @@ def result(case, suvr, age=70, group="Control", **facts):
         for name, mean in (("cortex", 500 * suvr), ("cerebellum_voi", 500))
     ]
     usual = {"status": "ok", "tracer": "pib", "image_reference": "cerebellum_voi", "regions": regions}
+    usual["resolution_mm"] = 6
     return CaseResult(case=case, own_columns={"age": str(age), "group": group}, **usual | facts)
 
 
@@ -96,7 +97,10 @@ def test_a_z_score_is_that_of_the_textbooks_prediction_interval(score):
     t = (1.8 - line.intercept - line.slope * 65) / (
         line.stderr * np.sqrt(spread * (1 + 1 / 20 + (65 - YEARS.mean()) ** 2 / spread))
     )
-    expected, scored = stats.norm.isf(stats.t.sf(t, 18)), score(result("new", 1.8, window_min=(50.5, 69.5)), 65)
+    expected, scored = (
+        stats.norm.isf(stats.t.sf(t, 18)),
+        score(result("new", 1.8, window_min=(50.5, 69.5), resolution_mm=7.5), 65),
+    )
     assert [row.z for row in scored.result.regions] == [pytest.approx(expected, abs=0.006), None]
     assert scored.z_map.data[45, 54, 45] == pytest.approx(expected, abs=0.006)
     assert scored.result.findings == ()
@@ -111,6 +115,8 @@ def test_a_z_score_is_that_of_the_textbooks_prediction_interval(score):
         ({"image_reference": "cortex"}, {}, "reference is cerebellum_voi"),
         ({}, {"model": "new"}, "another model"),
         ({}, {"wanted_mm": 8}, "no --resolution, and this scan 8 mm"),
+        ({"resolution_mm": 7.6}, {}, "was 6-6 mm, and this scan's is 7.6, so read both with --resolution 8"),
+        ({"resolution_mm": 4}, {}, "this scan's is 4, so read both with --resolution 6"),
         ({}, {"age": None}, "column age"),
     ],
 )

@@ -240,10 +240,11 @@ def test_equations_are_recorded_and_continued_in_any_order():
 def test_only_a_command_changes_the_allocator(monkeypatch):
     monkeypatch.setattr(heap, "ctypes", ctypes := Mock())
     monkeypatch.setattr(heap.platform, "libc_ver", lambda: ("glibc", ""))
-    call()
-    predict.predict("in", "out", overwrite=True)
+    predict.predict("in", "out")
     heap.keep_large_blocks_off_the_heap()
-    assert ctypes.CDLL().mallopt.call_count == 1
+    assert not ctypes.CDLL().mallopt.called
+    call("--overwrite")
+    assert ctypes.CDLL().mallopt.called
 
 
 def test_a_file_that_only_has_the_name_of_an_output_is_neither_removed_nor_replaced(capsys):

@@ -89,3 +89,11 @@ def test_a_row_in_a_code_page_that_is_not_read_stops_the_run(tmp_path):
     (tmp_path / "cases.csv").write_text("case,tracer\nDvořák,fbb\n", encoding="cp1250")
     with pytest.raises(AmyfpError, match="Spell it as the scan does"):
         make_jobs(tmp_path, find_scans(tmp_path).sources, "pib")
+
+
+@pytest.mark.parametrize(("name", "code_page"), [("Иванов", "cp1251"), ("田中", "cp932"), ("Иванов", "cp1252")])
+def test_a_row_in_another_alphabets_code_page_stops_the_run(tmp_path, name, code_page):
+    save(tmp_path / f"{name}.nii")
+    (tmp_path / "cases.csv").write_text(f"case,tracer\n{name},fbb\n", encoding=code_page, errors="replace")
+    with pytest.raises(AmyfpError, match="UTF-8"):
+        make_jobs(tmp_path, find_scans(tmp_path).sources, "pib")

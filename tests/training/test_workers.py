@@ -3,12 +3,14 @@
 import itertools
 import os
 import signal
+import sys
 import time
 
 import psutil
 import pytest
 
 from amyfp.core.errors import AmyfpError, ScanError
+from amyfp.core.parallel import map_in_processes
 from amyfp.datasets.raw import DatasetError, Problem
 from amyfp.networks import workers
 
@@ -51,3 +53,10 @@ def test_a_killed_worker_is_named_and_the_others_end_with_it():
     with pytest.raises(AmyfpError, match="lack of memory"):
         list(workers.map_on_many_cores(work, range(100), 4))
     assert not [child for child in set(psutil.Process().children()) - before if child.status() != psutil.STATUS_ZOMBIE]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_pure_python_is_mapped_in_order_by_other_processes_and_a_killed_one_is_named():
+    assert list(map_in_processes(abs, range(-5, 0), 2)) == [5, 4, 3, 2, 1]
+    with pytest.raises(AmyfpError, match="was killed"):
+        list(map_in_processes(os._exit, [1, 1], 2))

@@ -1,19 +1,23 @@
 """A run's DICOM scans as segmentations and reports. One scan's fault stays its own."""
 
+import io
 import logging
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from pydicom.dataset import Dataset
 
 from amyfp.core.errors import AmyfpError
+from amyfp.core.parallel import default_workers, map_in_processes
 from amyfp.core.progress import track
 from amyfp.exports.destination import Destination
 from amyfp.exports.dicom.report import make_report
 from amyfp.exports.dicom.segmentation import make_segmentation
 from amyfp.exports.dicom.sources import Source, find_jobs, may_be_dicom, open_source
 from amyfp.exports.finished_run import FinishedRun, voi_names
+from amyfp.scans.jobs import Job
 from amyfp.schemas.results import CaseResult
 
 _NONE_CAME_AS_DICOM = "None of the run's measured scans came as DICOM, so there is no study to export to."
@@ -30,29 +34,44 @@ def export_dicom(
     results, names = run.folder.summaries(run.cases), run.label_names()
     if not any(result.status != "failed" and may_be_dicom(result) for result in results):
         raise AmyfpError(_NONE_CAME_AS_DICOM)
-    jobs, left_out, faults = find_jobs(run, scans), {}, {}
-    for result in track(run.results(), "Exporting scans", len(results)):
-        case = result.case
-        if result.status == "failed" or not may_be_dicom(result, jobs.get(case)):
-            left_out[case] = "failed" if result.status == "failed" else "did not come as DICOM"
+    jobs, faults = find_jobs(run, scans), {}
+    left_out = {
+        result.case: "failed" if result.status == "failed" else "did not come as DICOM"
+        for result in results
+        if result.status == "failed" or not may_be_dicom(result, jobs.get(result.case))
+    }
+    count = len(results) - len(left_out)
+    work = ((result, jobs.get(result.case)) for result in run.results() if result.case not in left_out)
+    made = map_in_processes(partial(_encoded, run, names), work, min(count, default_workers()))
+    for case, files in track(made, "Exporting scans", count):
+        if isinstance(files, str):
+            faults[case] = files
             continue
-        with warnings.catch_warnings(action="ignore"):  # The libraries' warnings and errors quote the headers.
-            try:
-                made = dict(_objects(run, result, open_source(result, jobs.get(case)), names))
-            except (AmyfpError, OSError) as error:
-                faults[case] = str(error)
-                continue
-            except (ValueError, TypeError, LookupError, AttributeError) as error:
-                logger.debug("Exporting %s went wrong.", case, exc_info=error)
-                faults[case] = f"highdicom cannot take its header ({type(error).__name__}). Check it, and report this."
-                continue
-            for kind, dataset in made.items():
-                with destination.writing(f"{case}/{kind}.dcm") as partial:
-                    dataset.save_as(partial, enforce_file_format=True)
+        for kind, content in files.items():
+            with destination.writing(f"{case}/{kind}.dcm") as path:
+                path.write_bytes(content)
     if len(left_out) + len(faults) == len(results):
         reasons = [f"{case}: {reason}" for case, reason in faults.items()][:_MOST_SHOWN]
         raise AmyfpError("\n  ".join(["No scan could be exported.", *reasons]) if faults else _NONE_CAME_AS_DICOM)
     return destination.finish(), left_out, faults
+
+
+def _encoded(
+    run: FinishedRun, label_names: dict[int, str], scan: tuple[CaseResult, Job | None]
+) -> tuple[str, dict[str, bytes] | str]:
+    """The case, with each of its files' content or else what went wrong."""
+    (result, job), files = scan, {}
+    with warnings.catch_warnings(action="ignore"):  # The libraries' warnings and errors quote the headers.
+        try:
+            for kind, dataset in dict(_objects(run, result, open_source(result, job), label_names)).items():
+                dataset.save_as(file := io.BytesIO(), enforce_file_format=True)
+                files[kind] = file.getvalue()
+        except (AmyfpError, OSError) as error:
+            return result.case, str(error)
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
+            logger.debug("Exporting %s went wrong.", result.case, exc_info=error)
+            return result.case, f"highdicom cannot take its header ({type(error).__name__}). Check it, and report this."
+    return result.case, files
 
 
 def _objects(
