@@ -15,7 +15,7 @@ from amyfp.atlas.spaces import brain_grid, pooled
 from amyfp.atlas.template import Template
 from amyfp.atlas.tissues import cranial_cavity, grey_and_white
 from amyfp.atlas.warp import Warp
-from amyfp.core.image import Array, Image, affine_from, transform
+from amyfp.core.image import Array, Image, affine_from, block_affine, transform
 from amyfp.preprocessing.resampling import blur, grid_points, sample
 
 _COSINES = (7, 9, 7)
@@ -28,7 +28,7 @@ def fit_affine(freesurfer: Image, template: Template) -> Array:
     """The affine from the frame to the label map's world."""
     factor = max(1, round(3 / freesurfer.spacing_mm.min()))
     tissues = _tissue_maps(freesurfer.data, factor)
-    affine = freesurfer.affine @ affine_from(np.eye(3) * factor, np.full(3, (factor - 1) / 2))
+    affine = freesurfer.affine @ block_affine(factor)
     wanted, (_, template_affine) = _template_maps(template, like=tissues), brain_grid(2)
     start = _centre(tissues, affine) - _centre(wanted, template_affine)
 

@@ -10,9 +10,8 @@ from amyfp.core.errors import AmyfpError
 from amyfp.core.image import Array
 from amyfp.schemas.calibration import Calibration, Criterion, LeftOut, Level1, Level2Fit, YoungControls
 from amyfp.schemas.metric import Window
-from amyfp.schemas.tracers import KNOWN_TRACERS, Equation, Measure
+from amyfp.schemas.tracers import PIB, Equation, Measure
 
-PIB = KNOWN_TRACERS[0]
 STANDARD_YOUNG_CONTROLS, STANDARD_PATIENTS = 34, 45
 
 _PIB_EQUATION = PIB.equations[0]

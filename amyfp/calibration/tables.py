@@ -6,12 +6,12 @@ from collections.abc import Collection, Sequence
 from itertools import product
 from pathlib import Path
 
-from amyfp.calibration.levels import PIB, AnchorScan, Pair
+from amyfp.calibration.levels import AnchorScan, Pair
 from amyfp.core.errors import AmyfpError
 from amyfp.io.tables.table import Table, TableError, read_table
 from amyfp.schemas.calibration import LeftOut
 from amyfp.schemas.results import CaseResult
-from amyfp.schemas.tracers import Measure, Tracer, find_tracer, half_life_named_in, metric_name_of
+from amyfp.schemas.tracers import PIB, Measure, Tracer, find_tracer, half_life_named_in, metric_name_of
 
 _NAME_COLUMNS = ("case", "subject", "sub_id")
 MOST_DAYS_APART = 90

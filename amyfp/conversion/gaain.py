@@ -12,7 +12,7 @@ from amyfp.io.tables.cases import CaseRow
 from amyfp.io.tables.sheets import read_sheets
 from amyfp.scans.discovery import find_scans
 from amyfp.scans.sources import Skipped
-from amyfp.schemas.tracers import KNOWN_TRACERS, tracers_named_in
+from amyfp.schemas.tracers import PIB_LINE, tracers_named_in
 
 # AD01_PiB_5070, GE_F18_FMT_AD_106_NIFTI, 2002_PET_FBB and 411884_PiB3_AC; not AD-100_PET_5070 or 2024_download.
 _SUBJECT = re.compile(
@@ -58,7 +58,7 @@ def _level_1_centiloids(path: Path) -> list[tuple[str, float]]:
     for line, cells in _subject_lines(path):
         try:
             suvr, centiloid = (float(cells[at].replace(",", ".")) for at in (_SUVR_COLUMN, _CENTILOID_COLUMN))
-            agree = abs(KNOWN_TRACERS[0].equations[0].centiloid(suvr) - centiloid) <= _ROUNDING_CL
+            agree = abs(PIB_LINE.centiloid(suvr) - centiloid) <= _ROUNDING_CL
         except ValueError:
             agree = False
         if not agree:

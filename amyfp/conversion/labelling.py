@@ -11,7 +11,6 @@ import numpy as np
 
 from amyfp.atlas.freesurfer import builtin_values
 from amyfp.atlas.labels import REFERENCE_VOI
-from amyfp.calibration.levels import PIB
 from amyfp.calibration.tables import MOST_DAYS_APART
 from amyfp.conversion import fit
 from amyfp.conversion.mri import nearest
@@ -27,6 +26,7 @@ from amyfp.io.tables.cases import CaseRow
 from amyfp.scans.reading import Scan
 from amyfp.scans.tracer_choice import names_a_tracer
 from amyfp.schemas.reading import Reading
+from amyfp.schemas.tracers import PIB
 
 Read = Callable[[Scan], Reading]
 

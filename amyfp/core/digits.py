@@ -17,3 +17,7 @@ def shown(value: float, digits: int, *limits: float) -> str:
 
 def rounded(value: float | None, digits: int) -> float | None:
     return None if value is None else round(value, digits)
+
+
+def minutes(window_min: tuple[float, float] | None) -> str | None:
+    return "-".join(f"{round(minute, 1):g}" for minute in window_min) if window_min else None

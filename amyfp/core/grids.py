@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from amyfp.core.image import Array, Image, affine_from, corner_indices, transform
+from amyfp.core.image import Array, Image, block_affine, corner_indices, transform
 
 Outside = float | Literal["edge"]
 """What lies beyond an image: this value, or that of its nearest voxel."""
@@ -117,7 +117,7 @@ def binned(image: Image, factors: Array) -> Image:
         return data
 
     parts = [of_slab(image.data[slab]) for slab in slabs(image.shape, axes[0], factors[axes[0]])]
-    return Image(np.concatenate(parts, axes[0]), _binned_affine(image, factors))
+    return Image(np.concatenate(parts, axes[0]), image.affine @ block_affine(factors))
 
 
 def finite(image: Image) -> Image:
@@ -140,20 +140,16 @@ def binned_labels(labels: Image, factors: Array) -> Image:
         middle = slice((factor - 1) // 2, factor // 2 + 1)
         votes = [np.moveaxis(layer, 0, axis) for vote in votes for layer in _layers(vote, axis, factor)[middle]]
     if len(votes) == 1:
-        return Image(votes[0], _binned_affine(labels, factors))
+        return Image(votes[0], labels.affine @ block_affine(factors))
     stack = np.stack(votes)
     support = np.stack([(stack == vote).sum(0, dtype=np.uint8) for vote in votes])
     # Ties go to the first and the last voxel by turns, or every edge would creep one way.
     odd = np.indices(stack.shape[1:]).sum(0) % 2 == 1
     winner = np.where(odd, support.argmax(0), len(votes) - 1 - support[::-1].argmax(0))
-    return Image(np.take_along_axis(stack, winner[None], 0)[0], _binned_affine(labels, factors))
+    return Image(np.take_along_axis(stack, winner[None], 0)[0], labels.affine @ block_affine(factors))
 
 
 def _layers(data: Array, axis: int, factor: int) -> list[Array]:
     """The first, second and further voxel of every whole block, with `axis` in front."""
     whole = data.shape[axis] // factor * factor
     return [np.moveaxis(data, axis, 0)[offset:whole:factor] for offset in range(factor)]
-
-
-def _binned_affine(image: Image, factors: Array) -> Array:
-    return np.asarray(image.affine @ affine_from(np.diag(factors), (factors - 1) / 2))

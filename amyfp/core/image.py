@@ -56,6 +56,12 @@ def affine_from(matrix: ArrayLike, offset: ArrayLike = (0, 0, 0)) -> Array:
     return affine
 
 
+def block_affine(factors: ArrayLike) -> Array:
+    """From the index of a block of so many voxels along each axis to the voxel index of its middle."""
+    sizes = np.broadcast_to(np.asarray(factors), 3)
+    return affine_from(np.diag(sizes), (sizes - 1) / 2)
+
+
 def centred_affine(shape: ArrayLike, spacing_mm: ArrayLike) -> Array:
     """The affine of an upright grid whose middle is the origin."""
     spacing = np.broadcast_to(spacing_mm, 3)

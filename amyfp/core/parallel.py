@@ -2,8 +2,10 @@
 
 import math
 import multiprocessing
+import os
 import signal
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
@@ -50,17 +52,24 @@ def map_in_processes(function: Callable[[Item], Result], items: Iterable[Item], 
     if workers < 2 or not may_fork():
         yield from map(function, items)
         return
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _end_without_a_word)
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _follow_the_parent)
     try:
         yield from _map_in(pool, function, items, workers)
     except BrokenExecutor as error:
         raise AmyfpError(WORKER_KILLED) from error
 
 
-def _end_without_a_word() -> None:
-    """At Ctrl-C or a scheduler's request, only the first process speaks."""
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_DFL)
+def _follow_the_parent() -> None:
+    """At Ctrl-C a worker finishes its item, since the pool would wait for ever for half a result."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+    def end_with_it() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=end_with_it, daemon=True).start()
 
 
 def _map_in(

@@ -42,6 +42,11 @@ class PreparedCase:
     """The channels beside the PET, normalised."""
 
     @property
+    def in_float32(self) -> Image:
+        """The head, which is stored in half as many bits."""
+        return self.head.with_data(self.head.data.astype(np.float32))
+
+    @property
     def other_images(self) -> list[Image]:
         return [self.head.with_data(each) for each in self.others]
 

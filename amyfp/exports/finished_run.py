@@ -10,7 +10,7 @@ from amyfp.io.json_files import read_json
 from amyfp.io.results import OutputFolder
 from amyfp.io.tables.label_names import read_label_names
 from amyfp.quantification.suvr import VOI_VALUES
-from amyfp.scans.not_scans import holds_results
+from amyfp.scans.not_scans import check_holds_results
 from amyfp.schemas.metric import MAIN_METRICS
 from amyfp.schemas.results import CaseResult, Decision, Run
 
@@ -24,8 +24,7 @@ class FinishedRun:
 
     @classmethod
     def open(cls, path: Path, decisions_of: Callable[[OutputFolder], Mapping[str, Decision]]) -> "FinishedRun":
-        if not holds_results(path):
-            raise AmyfpError(f"{path} holds no run. Give the output folder of amyfp_predict.")
+        check_holds_results(path)
         run = read_json(OutputFolder(path).run_path, Run)
         folder = OutputFolder(path, run.options)
         if not (cases := sorted({*folder.recorded_cases()} - {*folder.listed().withheld}, key=str.casefold)):

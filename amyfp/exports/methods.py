@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from amyfp.core.counting import counted
+from amyfp.core.digits import minutes
 from amyfp.exports.references import cite, cited_in, source_of
-from amyfp.io.results import OutputFolder, minutes
+from amyfp.io.results import OutputFolder
 from amyfp.models.folder import Model
 from amyfp.quantification.centiloid import NEGATIVE_BELOW, POSITIVE_ABOVE
 from amyfp.quantification.quantities import Quantity, quantify

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from amyfp.exports.meanings import OF_A_PART, OF_A_SCAN, OF_ITS_VALUES, OWN, Meaning
-from amyfp.io.results import measure_rows, own_cells, result_row
+from amyfp.io.result_rows import measure_rows, own_cells, result_row
 from amyfp.schemas.results import CaseResult, Decision
 
 Row = dict[str, object]

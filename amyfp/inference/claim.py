@@ -3,21 +3,19 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from amyfp.core.errors import AmyfpError
 from amyfp.inference.locks import Part, gate, lock_of_part
+from amyfp.inference.released_tables import enter_released_tables
 from amyfp.io.atomic import remove_abandoned
 from amyfp.io.json_files import read_json, write_json
-from amyfp.io.results import REGION_COLUMNS, RESULT_COLUMNS, OutputFolder, region_rows, result_row
+from amyfp.io.results import OutputFolder
 from amyfp.io.reviews import bind_decisions
-from amyfp.io.tables.table import write_table
-from amyfp.quantification.changes import changes, visits_by_subject
 from amyfp.scans.discovery import find_scans
 from amyfp.scans.jobs import Job
 from amyfp.scans.not_scans import holds_results
 from amyfp.scans.state import source_files
-from amyfp.schemas.results import Change, Run
+from amyfp.schemas.results import Run
 
 
 @contextmanager
@@ -104,25 +102,6 @@ def _protect_added_files(folder: OutputFolder, jobs: Sequence[Job]) -> None:
             raise AmyfpError(
                 f"{path} exists, and is not from the run in that folder. Move it, or choose another folder."
             )
-
-
-def enter_released_tables(folder: OutputFolder) -> None:
-    """Release 0.1.0 kept no ledger, so its tables are made again from its records, to tell whether they were edited."""
-    if not folder.results_path.exists() or folder.ledger.entries(folder.results_path):
-        return
-    cases = sorted(folder.recorded_cases(), key=str.casefold)
-    regions = (row for result in folder.records(cases) for row in region_rows(result))
-    # With a damaged record that cannot be told, and the tables are kept.
-    with suppress(AmyfpError), TemporaryDirectory() as scratch:
-        results = folder.summaries(cases)
-        changed = map(Change.model_dump, changes(visits_by_subject(results)))
-        for path, columns, last, rows in (
-            (folder.changes_path, tuple(Change.model_fields), "message", changed),
-            (folder.regions_path, REGION_COLUMNS, "volume_right_ml", regions),
-            (folder.results_path, RESULT_COLUMNS, "scanner", map(result_row, results)),
-        ):
-            write_table(again := Path(scratch, path.name), columns[: columns.index(last) + 1], rows)
-            folder.ledger.enter(path, again)
 
 
 def _protect_other_files(folder: OutputFolder, run: Run, own: Sequence[Job]) -> None:

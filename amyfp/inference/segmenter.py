@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from amyfp.atlas.labels import LabelScheme
-from amyfp.core.image import Array, affine_from, transform
+from amyfp.core.image import Array, affine_from, block_affine, transform
 from amyfp.inference.labelling import Look, Window, likeliest, mean_logits
 from amyfp.inference.placement import Placement
 from amyfp.inference.settings import InferenceSettings
@@ -51,7 +51,7 @@ class Segmentation:
 
     @property
     def cell_affine(self) -> Array:
-        return np.asarray(self.affine @ affine_from(np.diag(self.stride), (np.array(self.stride) - 1) / 2))
+        return np.asarray(self.affine @ block_affine(self.stride))
 
 
 @dataclass(frozen=True)

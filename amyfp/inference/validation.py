@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from amyfp.core.findings import status_of
 from amyfp.core.image import Image
 from amyfp.core.progress import track
@@ -59,9 +57,7 @@ def validate(
     def validated(case: CaseFingerprint) -> Trial:
         prepared, tracer = arrays.load(case.case), find_tracer(case.tracer or "", tracers)
         kind = kind_of(case.tracer, tracers)
-        inspection = inspector.inspect(
-            prepared.head.with_data(prepared.head.data.astype(np.float32)), limits=limits[kind]
-        )
+        inspection = inspector.inspect(prepared.in_float32, limits=limits[kind])
         placement, effect = replace(inspection.placement, others=prepared.others), 0.0
         if isinstance(network, RegressorEnsemble):
             figures = {"centiloid": network.centiloid(placement, tracer) if tracer and kind == "amyloid" else None}

@@ -6,10 +6,10 @@ A dynamic scan that has that window is averaged a second time, in the same pose,
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from amyfp.core.digits import minutes
 from amyfp.core.errors import ScanError
 from amyfp.core.findings import Finding, note, status_of
 from amyfp.inference.measuring import Regions
-from amyfp.io.results import minutes
 from amyfp.quantification.quantities import Quantity, quantify
 from amyfp.quantification.suvr import metric_suvr
 from amyfp.scans.reading import Scan

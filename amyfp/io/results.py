@@ -16,58 +16,30 @@ from filelock import BaseFileLock, FileLock
 from amyfp.io.atomic import write_bytes
 from amyfp.io.json_files import read_json, write_json
 from amyfp.io.overwriting import Ledger
+from amyfp.io.result_rows import (
+    ATLAS_COLUMNS,
+    FINDING_COLUMNS,
+    MEASURE_COLUMNS,
+    REGION_COLUMNS,
+    RESULT_COLUMNS,
+    atlas_rows,
+    finding_rows,
+    measure_rows,
+    own_cells,
+    own_names,
+    region_rows,
+    result_row,
+)
 from amyfp.io.tables.table import write_table
 from amyfp.schemas.results import (
     CaseResult,
-    Change,
     Decision,
     Listed,
-    MeasureChange,
-    MeasureResult,
-    ParcelResult,
-    RegionResult,
     RunOptions,
 )
 
-RESULT_COLUMNS = (
-    "case",
-    "tracer",
-    "status",
-    "message",
-    "window_min",
-    "centiloid",
-    "centiloid_method",
-    "centiloid_low",
-    "centiloid_high",
-    "category",
-    "suvr",
-    "mcsuvr",
-    "amyloid_positive",
-    "centiloid_regressor",
-    "adni_suvr",
-    "model_margin_cl",
-    "repeatability_cl",
-    "subject",
-    "date",
-    "scanner",
-    "resolution_mm",
-    "decision",
-)
-REGION_COLUMNS = ("case", *RegionResult.model_fields)
-MEASURE_COLUMNS = ("case", "measure", *MeasureResult.model_fields)
-ATLAS_COLUMNS = ("case", *ParcelResult.model_fields)
-FINDING_COLUMNS = ("case", "code", "severity", "message", "value")
 IMAGE_FOLDERS = _VOIS, _SUVR, _MNI, _WARPS, _Z_MAPS = "vois", "suvr", "mni", "warps", "zmaps"
 _BOOKKEEPING, _ATLASES = "bookkeeping", "atlases"
-_TAKEN_NAMES = {
-    *RESULT_COLUMNS,
-    *REGION_COLUMNS,
-    *MEASURE_COLUMNS,
-    *FINDING_COLUMNS,
-    *ATLAS_COLUMNS,
-    *Change.model_fields,
-    *MeasureChange.model_fields,
-}
 
 Viewer = Literal["itksnap", "slicer", "freeview"]
 _COLOUR_TABLES: dict[Viewer, str] = {
@@ -78,59 +50,14 @@ _COLOUR_TABLES: dict[Viewer, str] = {
 VIEWERS = tuple(_COLOUR_TABLES)
 
 
-def minutes(window_min: tuple[float, float] | None) -> str | None:
-    return "-".join(f"{round(minute, 1):g}" for minute in window_min) if window_min else None
-
-
 def summary_of(result: CaseResult) -> CaseResult:
     """Without its regions and atlases, which are most of its size."""
     return result.model_copy(update={"regions": (), "atlases": {}})
 
 
-def own_cells(result: CaseResult) -> dict[str, str]:
-    """The user's columns as the tables name them: one that has the name of a result gets 'cases_' before it."""
-    cells: dict[str, str] = {}
-    for name, text in result.own_columns.items():
-        while name in _TAKEN_NAMES or name in cells:
-            name = f"cases_{name}"
-        cells[name] = text
-    return cells
-
-
-def own_names(results: Iterable[CaseResult]) -> list[str]:
-    return list({name: None for result in results for name in own_cells(result)})
-
-
-def result_row(result: CaseResult, decision: Decision | None = None) -> dict[str, object]:
-    shown = {"window_min": minutes(result.window_min), "decision": decision and decision.cell}
-    return {column: shown[column] if column in shown else getattr(result, column) for column in RESULT_COLUMNS}
-
-
 def decisions_script(decisions: Mapping[str, Decision]) -> bytes:
     by_case = json.dumps({case: each.model_dump() for case, each in sorted(decisions.items())})
     return f"window.amyfpDecisions = {by_case};\n".encode()
-
-
-def region_rows(result: CaseResult) -> list[dict[str, object]]:
-    return [{"case": result.case, **region.model_dump()} for region in result.regions]
-
-
-def measure_rows(result: CaseResult) -> list[dict[str, object]]:
-    return [
-        {"case": result.case, "measure": name, **each.model_dump(), "window_min": minutes(each.window_min)}
-        for name, each in result.measures.items()
-    ]
-
-
-def atlas_rows(name: str, result: CaseResult) -> list[dict[str, object]]:
-    return [{"case": result.case, **parcel.model_dump()} for parcel in result.atlases.get(name, ())]
-
-
-def finding_rows(result: CaseResult) -> list[dict[str, object]]:
-    return [
-        {"case": result.case} | {column: getattr(finding, column) for column in FINDING_COLUMNS[1:]}
-        for finding in result.findings
-    ]
 
 
 @dataclass(frozen=True)

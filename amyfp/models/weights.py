@@ -1,4 +1,4 @@
-"""A network's weights on disk: safetensors, in float16, which is finer than the networks compute."""
+"""A network's weights on disk: safetensors, in float16, which halves their size."""
 
 import math
 from collections.abc import Mapping
@@ -18,8 +18,8 @@ from amyfp.networks.build import Network, build_network
 from amyfp.networks.heads import HeadedNetwork
 
 
-class _WithoutDrawing(TorchFunctionMode):
-    """Skips drawing weights that are about to be replaced. The meta device would too, but takes a second to import."""
+class _SkipInitialisation(TorchFunctionMode):
+    """For weights that are about to be replaced. The meta device would too, but takes a second to import."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         return None if func in (Tensor.normal_, nn.init.kaiming_uniform_) else func(*args, **(kwargs or {}))
@@ -38,7 +38,7 @@ def load_network(fold: FoldFolder) -> Network:
         planned = sum(stage.blocks * stage.channels**2 * math.prod(stage.kernel) for stage in plan.stages)
         if planned > 2 * sum(value.numel() for value in weights.values()):
             raise RuntimeError("too few weights")
-        with _WithoutDrawing():
+        with _SkipInitialisation():
             network = build_network(plan, fold.description.outputs, fold.description.dataset.channels.others)
         network.load_state_dict(weights)
     except (OSError, RuntimeError, SafetensorError) as error:

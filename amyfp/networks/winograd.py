@@ -48,16 +48,16 @@ class _Winograd(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        (input, weight), (passes_on, _, has_bias) = ctx.saved_tensors, ctx.needs_input_grad
+        (input, weight), (passes_on, learns, has_bias) = ctx.saved_tensors, ctx.needs_input_grad
         spread, gather = _mixers(input.shape[2])
         geometry = None, (1, 1), [size // 2 for size in weight.shape[3:]], (1, 1), False, (0, 0), 1
         triples = zip(_planes(gather.T, gradients[0]), _planes(spread, input), _kernels(weight), strict=True)
         each = [
-            torch.ops.aten.convolution_backward(*triple, *geometry, (passes_on, True, has_bias and point == 0))
+            torch.ops.aten.convolution_backward(*triple, *geometry, (passes_on, learns, has_bias and point == 0))
             for point, triple in enumerate(triples)
         ]
         of_planes, of_kernels, of_biases = zip(*each, strict=True)
-        of_weight = torch.einsum("px,poiyz->oixyz", _KERNEL_AT_POINTS, torch.stack(of_kernels))
+        of_weight = torch.einsum("px,poiyz->oixyz", _KERNEL_AT_POINTS, torch.stack(of_kernels)) if learns else None
         return _volume(spread.T, of_planes, len(input)) if passes_on else None, of_weight, of_biases[0]
 
 

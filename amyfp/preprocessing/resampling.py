@@ -126,7 +126,10 @@ def _resizing(old: int, new: int) -> Array:
 
 
 def _mixed(volume: Tensor, axis: int, weights: Tensor) -> Tensor:
-    """Each line along an axis times a matrix, (old place, new place). No axis is moved, since that takes a copy."""
+    """Each line along an axis times a matrix, (old place, new place). It has no gradient.
+
+    No axis is moved, since that takes a copy.
+    """
     lines = volume.reshape(math.prod(volume.shape[:axis]), len(weights), -1)
     mixed = lines.new_empty(len(lines), weights.shape[1], lines.shape[2])
     for old, new in _blocks(weights) if volume.is_cpu and mixed.numel() > _WORTH_BLOCKS else [(slice(None),) * 2]:

@@ -20,10 +20,9 @@ from amyfp.schemas.dataset import DatasetDescription, TargetName
 from amyfp.schemas.metric import CENTILOID, Kind, Metric
 from amyfp.schemas.model import ValidatedCase
 from amyfp.schemas.results import METRIC_OF_METHOD, TARGET_OF_METHOD, Method
-from amyfp.schemas.tracers import AMYLOID_TRACERS, KNOWN_TRACERS, Equation, Tracer
+from amyfp.schemas.tracers import AMYLOID_TRACERS, PIB_LINE, Equation, Tracer
 
 LEAST_CASES, LEAST_SUBJECTS = 40, 10
-PIB_LINE = KNOWN_TRACERS[0].equations[0]
 
 _PRIOR_CASES = 20
 """A tracer with this many validation cases has a factor halfway between its own and the common one."""

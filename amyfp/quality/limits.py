@@ -15,11 +15,11 @@ from scipy import special
 
 from amyfp.models.folder import FoldFolder, Model
 from amyfp.models.reference import ReferenceModel
-from amyfp.quality.intervals import PIB_LINE
 from amyfp.schemas.evidence import Evidence, PatternTests
 from amyfp.schemas.metric import KINDS, Kind
 from amyfp.schemas.model import ValidatedCase
 from amyfp.schemas.results import METRIC_OF_METHOD, TARGET_OF_METHOD, Method
+from amyfp.schemas.tracers import PIB_LINE
 
 _TAIL_PERCENT = 2.5
 _TAIL_WIDTHS = 2.0

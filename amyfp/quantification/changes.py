@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, TypeVar
 
+from amyfp.core.digits import minutes
 from amyfp.core.findings import Finding, doubt, message_of, note, status_of
-from amyfp.io.results import minutes
 from amyfp.quantification.quantities import same_window
 from amyfp.quantification.suvr import NORMAL_95, REPEATABILITY
 from amyfp.schemas.metric import Window

@@ -13,8 +13,8 @@ from typing import Self
 import numpy as np
 from scipy import special
 
+from amyfp.core.digits import minutes
 from amyfp.core.image import Array
-from amyfp.io.results import minutes
 from amyfp.quantification.changes import ALIKE_WITHIN_MM
 from amyfp.quantification.quantities import same_window
 from amyfp.schemas.metric import Window
@@ -104,7 +104,7 @@ def differences(scan: Basis, controls: Basis) -> Iterator[str]:
 
 def usual_resolution_mm(controls: Sequence[CaseResult]) -> tuple[float, float] | None:
     known = [each.resolution_mm for each in controls if each.resolution_mm]
-    return tuple(np.percentile(known, (10, 90)).round(1).tolist()) if known else None
+    return tuple(np.percentile(known, (25, 75)).round(1).tolist()) if known else None
 
 
 def resolution_difference(scan: CaseResult, norms: NormsDescription) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from amyfp.io.results import own_cells, own_names
+from amyfp.io.result_rows import own_cells, own_names
 from amyfp.quantification.centiloid import POSITIVE_ABOVE
 from amyfp.schemas.results import CaseResult
 

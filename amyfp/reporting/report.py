@@ -10,7 +10,7 @@ from urllib.parse import quote
 import numpy as np
 
 from amyfp.atlas.labels import REFERENCE_VOI, TARGET_VOI, LabelScheme
-from amyfp.core.digits import shown
+from amyfp.core.digits import minutes, shown
 from amyfp.core.findings import told
 from amyfp.core.image import Image
 from amyfp.core.resources import REFERENCE
@@ -21,7 +21,8 @@ from amyfp.drawing.surfaces import SURFACES_FILE, packed_surfaces
 from amyfp.io.atomic import write_bytes
 from amyfp.io.json_files import read_json
 from amyfp.io.pages import templates_in, write_page, write_script
-from amyfp.io.results import VIEWERS, OutputFolder, minutes, own_cells, own_names
+from amyfp.io.result_rows import own_cells, own_names
+from amyfp.io.results import VIEWERS, OutputFolder
 from amyfp.models.folder import Model
 from amyfp.quantification.centiloid import NEGATIVE_BELOW, POSITIVE_ABOVE, shown_centiloid
 from amyfp.quantification.changes import changes, measure_changes, visits_by_subject

@@ -106,24 +106,24 @@ def _rows_of(table: Path, sources: Sequence[ScanSource], *, has_other_scans: boo
             raise AmyfpError(
                 f"{table} has the case {name!r}, and the scan's is {meant!r}. Spell it as the scan does{saved}."
             )
-    garbled = [rows[name].case for name in unmatched if _may_be_garbled(rows[name].case)]
-    if garbled and (foreign := [each.case for each in lacking if not _is_western(each.case)]):
-        raise AmyfpError(
-            f"{table} has the case {garbled[0]!r}, which may be {foreign[0]!r} in another code page. Save the table as "
-            "'CSV UTF-8', with a row for that scan."
-        )
+    _refuse_garbled(table, [rows[name].case for name in unmatched], lacking)
     if unmatched and not has_other_scans:
         logger.info("%s has rows without a scan, such as %r: %d in all.", table, unmatched[0], len(unmatched))
     return {_place(source): rows[source.case] for source in sources if source.case in rows}
 
 
-def _is_western(name: str) -> bool:
-    return name.encode("cp1252", "replace").decode("cp1252") == name
-
-
-def _may_be_garbled(name: str) -> bool:
-    """Another alphabet turns into accented letters when read as Windows-1252, and into question marks when so saved."""
-    return _is_western(name) and ("?" in name or not name.isascii())
+def _refuse_garbled(table: Path, unmatched: Sequence[str], lacking: Sequence[ScanSource]) -> None:
+    """A wrong code page turns one alphabet into another, or into question marks, so no likeness is left to go by."""
+    rows = [name for name in unmatched if "?" in name or not name.isascii()]
+    scans = [each.case for each in lacking if not (each.case + each.path.name).isascii()]
+    if not (rows and scans):
+        return
+    beside = {image_stem(path) or path.name for path in table.parent.iterdir()}
+    if rows := [name for name in rows if name not in beside]:
+        raise AmyfpError(
+            f"{table} has the case {rows[0]!r}, which may be the scan {scans[0]!r} in another code page. Give that "
+            "scan a row, and save the table as 'CSV UTF-8'."
+        )
 
 
 def _windows_spellings(source: ScanSource) -> set[str]:

@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from amyfp.core.errors import ScanError
+from amyfp.core.errors import AmyfpError, ScanError
 from amyfp.io.images import image_extension, image_stem
 from amyfp.io.sidecar_files import BIDS_DESCRIPTION, parse_bids_name
 from amyfp.io.sidecars import read_sidecar
@@ -55,6 +55,11 @@ def holds_results(folder: Path) -> bool:
     except (OSError, ValueError):
         return False
     return isinstance(run, dict) and "amyfp_version" in run
+
+
+def check_holds_results(folder: Path) -> None:
+    if not holds_results(folder):
+        raise AmyfpError(f"{folder} holds no run. Give the output folder of amyfp_predict.")
 
 
 def why_not_read(path: Path) -> str | None:

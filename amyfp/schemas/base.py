@@ -13,7 +13,7 @@ Voxels3 = tuple[Count, Count, Count]
 class Schema(BaseModel):
     """A frozen value. An unknown key is an error, so that a misspelt setting is never ignored."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class StoredSchema(Schema):

@@ -43,4 +43,4 @@ class NormsDescription(StoredSchema):
     """None for norms that are not adjusted for age."""
     regions: dict[str, RegionNorm]
     usual_resolution_mm: tuple[Positive, Positive] | None = None
-    """The range of four in five controls, before any smoothing."""
+    """The range of the middle half of the controls, before any smoothing."""

@@ -113,6 +113,7 @@ class Outputs(Schema):
     classes: tuple[str, ...]
     """Background first; empty for a dataset without labels."""
     hemisphere: bool
+    """Whether the labels have sides. The output itself is there wherever `classes` are."""
     vois: bool
     masks: tuple[str, ...] = ()
     """Further regions, which may overlap."""

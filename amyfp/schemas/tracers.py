@@ -109,6 +109,9 @@ def _read_known_tracers() -> tuple[Tracer, ...]:
 
 
 KNOWN_TRACERS = _read_known_tracers()
+PIB = next(tracer for tracer in KNOWN_TRACERS if tracer.name == "pib")
+PIB_LINE = PIB.equations[0]
+"""It defines the Centiloid scale."""
 AMYLOID_TRACERS = tuple(tracer for tracer in KNOWN_TRACERS if tracer.kind == "amyloid")
 
 # As in [18F]AV-45, F-18 florbetapir, 18FAV45 and DICOM's Florbetapir F^18^.

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from amyfp.atlas.labels import REFERENCE_VOI, TARGET_VOI
 from amyfp.core.grids import binned, binning_factors
-from amyfp.core.image import Array, affine_from, transform
+from amyfp.core.image import Array, block_affine, transform
 from amyfp.datasets.preprocessed import CaseArrays, PreparedCase
 from amyfp.networks.published import PublishedResNet
 from amyfp.networks.regressor import UNSEEN, Regressor
@@ -70,7 +70,7 @@ class RegressionTask(Task):
         cells = (self.network.plan.field_size // stride).tolist()
         if case.vois is None:
             return torch.zeros(math.prod(cells), dtype=torch.uint8)
-        to_world = affine @ affine_from(np.diag(stride), (stride - 1) / 2)
+        to_world = affine @ block_affine(stride)
         return (
             resample(torch.from_numpy(case.vois)[None], case.head.affine, cells, to_world, "nearest").flatten().byte()
         )

@@ -25,7 +25,7 @@ from amyfp.schemas.fingerprint import CaseFingerprint, Fingerprint
 from amyfp.schemas.model import NetworkDescription
 from amyfp.schemas.plans import Budget, FoldName, NetworkName, NetworkPlan, Outputs, Plans
 from amyfp.schemas.recipes import DEFAULT_TRAINER
-from amyfp.schemas.tracers import KNOWN_TRACERS, Equation, with_known_tracers
+from amyfp.schemas.tracers import PIB_LINE, Equation, with_known_tracers
 from amyfp.training.processes import Processes
 from amyfp.training.regression import PublishedRegressionTask, RegressionTask
 from amyfp.training.segmentation import SegmentationTask
@@ -195,7 +195,7 @@ def make_task(description: NetworkDescription, dataset: PreprocessedDataset, arr
 def _scale(dataset: PreprocessedDataset, tracer: str | None) -> Equation:
     """The regressor learns each tracer's own SUVR, which it can see, and PiB's where a tracer has no equation."""
     equations = {each.name: each.equation("suvr") for each in with_known_tracers(dataset.description.tracers)}
-    return equations.get(tracer or "") or KNOWN_TRACERS[0].equations[0]
+    return equations.get(tracer or "") or PIB_LINE
 
 
 def _plan_to_fine_tune(

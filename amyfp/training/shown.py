@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from amyfp.atlas.labels import UNKNOWN, LabelScheme
-from amyfp.core.image import Array, affine_from
+from amyfp.core.image import Array, affine_from, block_affine
 from amyfp.datasets.preprocessed import PreparedCase
 from amyfp.networks.encoder import space_to_depth
 from amyfp.networks.heads import LOSS_CELL_VOXELS
@@ -57,8 +57,7 @@ class Shown:
 
     def cell_points(self, affine: Array) -> Tensor:
         """The cells' middles, by one of the two affines."""
-        to_voxels = affine_from(np.diag(self.stride), (np.array(self.stride) - 1) / 2)
-        return grid_points(self.cells, affine @ to_voxels)
+        return grid_points(self.cells, affine @ block_affine(self.stride))
 
     def truth(self, values: Array | None, unknown: int = UNKNOWN) -> Tensor:
         """A map on the case's grid."""

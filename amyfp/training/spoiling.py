@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from amyfp.atlas.labels import REFERENCE_VOI
-from amyfp.core.image import Array, affine_from
+from amyfp.core.image import Array, block_affine
 from amyfp.datasets.preprocessed import PreparedCase
 from amyfp.faults.catalogue import draw_fault
 from amyfp.faults.harmless import kept_by_a_mask, other_surroundings, outside_activity, slightly_off
@@ -36,7 +36,7 @@ def scene_of(case: PreparedCase, image: Tensor, affine: Array) -> Scene:
     size_mm = spacing_mm * image.shape
     shape = np.rint(image.shape / np.rint(_COARSE_MM / spacing_mm).clip(1)).astype(int).tolist()
     step = np.divide(image.shape, shape)
-    coarse = affine @ affine_from(np.diag(step), (step - 1) / 2)
+    coarse = affine @ block_affine(step)
     labels, vois = (np.zeros(case.head.shape) if each is None else each for each in (case.labels, case.vois))
     parts = (labels > 0).view(np.uint8) + 2 * (vois == REFERENCE_VOI).view(np.uint8)
     parts_here = resample(torch.from_numpy(parts)[None], case.head.affine, shape, coarse, "nearest")[0]

@@ -34,7 +34,7 @@ class Task(nn.Module, ABC):
     def load(self, case: str, rng: np.random.Generator, *, augment: bool) -> PreparedCase:
         prepared, percentile = self.arrays.load(case), self.network.plan.recipe.level_percentile
         if percentile != LEVEL_PERCENTILES[0]:  # Cases are stored over the usual level.
-            head = prepared.head.with_data(prepared.head.data.astype(np.float32))
+            head = prepared.in_float32
             level = np.float32(head_level(overview(head), np.zeros(3), percentile))
             prepared = replace(prepared, head=head.with_data(head.data / level))
         if not (augment and self.augmentations):

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from amyfp.atlas import freesurfer
-from amyfp.calibration.levels import PIB
 from amyfp.conversion.adni import find_adni
 from amyfp.conversion.bids import find_bids
 from amyfp.conversion.gaain import find_gaain
@@ -34,7 +33,7 @@ from amyfp.models.reference import ReferenceModel
 from amyfp.quality.labellers import describe_labeller
 from amyfp.scans.sources import Skipped
 from amyfp.schemas.dataset import BACKGROUND, LABEL_KEYS, CentiloidKind, DatasetDescription, Labeller, TargetName
-from amyfp.schemas.tracers import Tracer, find_tracer, with_known_tracers
+from amyfp.schemas.tracers import PIB, Tracer, find_tracer, with_known_tracers
 
 Source = Literal["gaain", "oasis3", "adni", "bids", "table"]
 LabelSet = Literal["builtin", "paper"]

@@ -18,7 +18,7 @@ from amyfp.inference.settings import choose_settings
 from amyfp.io.images import to_nifti, warp_to_nifti
 from amyfp.io.nifti import open_in_memory
 from amyfp.io.pages import write_page
-from amyfp.io.results import (
+from amyfp.io.result_rows import (
     ATLAS_COLUMNS,
     MEASURE_COLUMNS,
     REGION_COLUMNS,

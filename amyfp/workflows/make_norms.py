@@ -18,12 +18,13 @@ from amyfp.core.version import VERSION
 from amyfp.io.images import read_image
 from amyfp.io.json_files import read_json
 from amyfp.io.norms import FIGURES, Norms, write_norms
-from amyfp.io.results import OutputFolder, own_cells
+from amyfp.io.result_rows import own_cells
+from amyfp.io.results import OutputFolder
 from amyfp.io.reviews import current_decisions, rejected_cases
 from amyfp.io.tables.cases import age_years
 from amyfp.io.tables.table import column_key
 from amyfp.quantification.norms import Normal, basis_of, differences, regional_suvrs, terms, usual_resolution_mm
-from amyfp.scans.not_scans import holds_results
+from amyfp.scans.not_scans import check_holds_results
 from amyfp.schemas.metric import MAIN_METRICS
 from amyfp.schemas.norms import NORMS_FILE, Ages, Basis, NormsDescription, RegionNorm
 from amyfp.schemas.results import CaseResult, Run
@@ -67,8 +68,7 @@ def make_norms(
     """
     folder, output = OutputFolder(Path(run).expanduser()), Path(output).expanduser()
     _check_output(output, overwrite=overwrite)
-    if not holds_results(folder.path):
-        raise AmyfpError(f"{folder.path} holds no run. Give the output folder of amyfp_predict --save_mni.")
+    check_holds_results(folder.path)
     made_by = read_json(folder.run_path, Run)
     if not made_by.options.save_mni:
         raise AmyfpError(f"The run in {folder.path} has no scans in MNI space. Repeat it with --save_mni --overwrite.")

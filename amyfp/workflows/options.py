@@ -112,7 +112,9 @@ def _read_norms(folders: Files) -> dict[str, Norms]:
     found = {norms.digest(): norms for norms in map(read_norms, _paths(folders))}
     for first, second in combinations(found.values(), 2):
         if not any(differences(first.description.basis, second.description.basis)):
-            raise AmyfpError(f"The norms {first.path} and {second.path} are for the same scans. Give one of them.")
+            raise AmyfpError(
+                f"The norms {first.path} and {second.path} are for the same tracer and window. Give one of them."
+            )
     return {digest: found[digest] for digest in sorted(found)}
 
 

@@ -2,7 +2,6 @@
 
 import logging
 import re
-import shutil
 from collections.abc import Callable
 from importlib.metadata import entry_points
 
@@ -11,15 +10,14 @@ import torch
 
 from amyfp.core.errors import AmyfpError
 from amyfp.core.parallel import default_workers
-from amyfp.datasets.fingerprint import take_fingerprint
-from amyfp.datasets.locations import find_dataset, root_folder
-from amyfp.datasets.preprocessed import CaseArrays, PreprocessedDataset
-from amyfp.datasets.raw import RawDataset, open_dataset
-from amyfp.datasets.splits import is_dealt, make_splits, split_faults
+from amyfp.datasets.locations import find_dataset
+from amyfp.datasets.raw import open_dataset
+from amyfp.io.atomic import write_bytes
 from amyfp.io.json_files import write_json
 from amyfp.networks.devices import fast_dtype, find_device, memory_bytes
 from amyfp.schemas.fingerprint import Fingerprint
 from amyfp.schemas.plans import DEFAULT_PLANS, GB, NETWORK_NAMES, Budget, NetworkPlan, PlanRequest, Plans
+from amyfp.workflows.refreshing import refresh_arrays, refresh_fingerprint
 
 Planner = Callable[[Fingerprint, PlanRequest], Plans]
 
@@ -68,50 +66,10 @@ def plan_and_preprocess(
     earlier = path.read_bytes() if path.exists() else None
     write_json(path, plans)
     if earlier not in (None, path.read_bytes()):
-        path.with_suffix(".previous.json").write_bytes(earlier or b"")
+        write_bytes(path.with_suffix(".previous.json"), earlier or b"")
         logger.info("The plans have changed. The earlier ones are kept as %s.previous.json.", plans_name)
     refresh_arrays(preprocessed, plans_name, plans, workers)
     return plans
-
-
-def refresh_fingerprint(raw: RawDataset, workers: int, *, force: bool = False) -> PreprocessedDataset:
-    """Bring the fingerprint and the folds up to date with the raw dataset."""
-    stored = PreprocessedDataset(root_folder("amyfp_preprocessed") / raw.folder.name)
-    earlier = stored.fingerprint if stored.fingerprint_path.exists() else None
-    current = earlier
-    if force or raw.problems or current is None or current.source_digest != raw.digest():
-        logger.info("Verifying and measuring %d cases of %s.", len(raw.cases), raw.folder.name)
-        current = take_fingerprint(raw, workers)
-    for case in current.cases:
-        for doubt in case.doubts:
-            logger.warning("%s needs a look: %s", case.case, doubt)
-
-    # Folds that a user has edited are kept for as long as they suit the cases.
-    edited = stored.splits_path.exists() and not is_dealt(stored.splits, (earlier or current).cases)
-    if not edited:
-        if not (stored.splits_path.exists() and is_dealt(stored.splits, current.cases)):
-            write_json(stored.splits_path, make_splits(current.cases))
-    elif faults := split_faults(stored.splits, current.cases):
-        raise AmyfpError(f"{stored.splits_path} does not suit the dataset: {'; '.join(faults)}. Mend or remove it.")
-    elif idle := {case.case for case in current.cases}.difference(
-        *(fold.train + fold.val for fold in stored.splits.folds)
-    ):
-        logger.warning("%s is your own, and leaves out %d cases, such as %s.", stored.splits_path, len(idle), min(idle))
-    write_json(stored.description_path, raw.description)
-    write_json(stored.fingerprint_path, current)
-    return PreprocessedDataset(stored.folder)
-
-
-def refresh_arrays(preprocessed: PreprocessedDataset, plans_name: str, plans: Plans, workers: int) -> CaseArrays:
-    """Cut out the cases that these plans lack, and drop those that were cut for earlier data or plans."""
-    arrays = preprocessed.arrays(plans_name, plans)
-    if missing := arrays.missing([case.case for case in preprocessed.fingerprint.cases]):
-        raw = open_dataset(find_dataset("amyfp_raw", preprocessed.folder.name))
-        for outdated in set(arrays.folder.parent.glob("*/")) - {arrays.folder}:
-            shutil.rmtree(outdated)
-        logger.info("Preprocessing %d cases.", len(missing))
-        arrays.write(raw, missing, workers)
-    return arrays
 
 
 def _at_rate(plan: NetworkPlan, learning_rate: float) -> NetworkPlan:

@@ -144,7 +144,7 @@ def _read_all(
     workers = min(len(jobs), workers or scans_at_a_time(predictor.model.folds, predictor.settings))
     bind_new_rows = binder(folder)
 
-    def put_off(job: Job) -> bool:
+    def read_or_put_off(job: Job) -> bool:
         """Read the scan and write its files, unless it lacked memory that other scans were using."""
         reading = read_job(job, predictor, request)
         try:
@@ -159,7 +159,7 @@ def _read_all(
         folder.record(reading.result)
         return False
 
-    outcomes = list(track(map_on_shared_cores(put_off, jobs, workers), "Reading scans", len(jobs)))
+    outcomes = list(track(map_on_shared_cores(read_or_put_off, jobs, workers), "Reading scans", len(jobs)))
     if later := list(compress(jobs, outcomes)):
         logger.info("Memory ran out, so %d of the scans are read again one at a time.", len(later))
         _read_all(later, folder, predictor, request, report, workers=1)

@@ -9,14 +9,14 @@ from pathlib import Path
 
 from amyfp.core.counting import counted
 from amyfp.core.errors import AmyfpError
-from amyfp.inference.claim import enter_released_tables
 from amyfp.inference.locks import gate
+from amyfp.inference.released_tables import enter_released_tables
 from amyfp.io.json_files import read_json, write_json
 from amyfp.io.results import OutputFolder
 from amyfp.io.reviews import current_decisions, rejected_cases
 from amyfp.reporting.report import Report
 from amyfp.reviewing.desk import Desk, Standing
-from amyfp.scans.not_scans import holds_results
+from amyfp.scans.not_scans import check_holds_results
 from amyfp.schemas.results import Decision, Listed, Run
 
 _PAUSE_S = 1.0
@@ -36,8 +36,7 @@ def review(
     from amyfp.reviewing.server import serve
 
     folder = OutputFolder(Path(output).expanduser())
-    if not holds_results(folder.path):
-        raise AmyfpError(f"{folder.path} holds no run. Give the output folder of amyfp_predict.")
+    check_holds_results(folder.path)
     summaries = _Summaries(desk := Desk(folder, _login_name() if reviewer is None else reviewer))
     scans = counted(len(summaries.refresh().results), "scan")
 

@@ -107,7 +107,7 @@ def _write(
 
     def write_case(case: str) -> None:
         prepared = arrays.load(case)
-        inspection = inspector.inspect(prepared.head.with_data(prepared.head.data.astype(np.float32)))
+        inspection = inspector.inspect(prepared.in_float32)
         placement = replace(inspection.placement, others=tuple(prepared.others[index] for index in read_channels))
         found = inspector.segment(segmenter, replace(inspection, placement=placement))
         targets = _targets(placement, found, segmenter.scheme, completed.taught)

@@ -11,10 +11,8 @@ import torch
 from amyfp.core.counting import scans_of_people
 from amyfp.core.errors import AmyfpError
 from amyfp.core.heap import share_one_heap
-from amyfp.core.parallel import default_workers
 from amyfp.datasets.locations import find_dataset, model_name, root_folder
 from amyfp.datasets.preprocessed import CaseArrays, PreprocessedDataset
-from amyfp.datasets.raw import open_dataset
 from amyfp.evaluation.trained_subjects import trained_in
 from amyfp.inference.fold_all import borrow_validation
 from amyfp.inference.settings import choose_settings
@@ -27,8 +25,7 @@ from amyfp.models.summary import describe_validation
 from amyfp.models.weights import load_network, transfer_weights, write_weights
 from amyfp.networks.arithmetic import true_float32
 from amyfp.networks.devices import explaining_gpu_faults, find_device
-from amyfp.schemas.dataset import DatasetDescription
-from amyfp.schemas.model import NetworkDescription, TrainedSubjects, TrainingLog, Validation
+from amyfp.schemas.model import TrainedSubjects, TrainingLog, Validation
 from amyfp.schemas.plans import DEFAULT_PLANS, NETWORK_NAMES, FoldName, NetworkName, NetworkPlan, Plans
 from amyfp.schemas.recipes import DEFAULT_TRAINER
 from amyfp.training.curves import draw_learning_curves
@@ -46,7 +43,7 @@ from amyfp.training.setup import (
 )
 from amyfp.training.state import RunSettings, TrainingState, read_settings
 from amyfp.training.text_log import write_text_log
-from amyfp.workflows.plan_and_preprocess import refresh_arrays, refresh_fingerprint
+from amyfp.workflows.refreshing import current_arrays, with_current_fingerprint
 from amyfp.workflows.teaching import keep_teacher, settle_teacher, with_taught_targets
 
 _FIRST_CURVES_S = 30
@@ -105,7 +102,7 @@ def train(
             raise AmyfpError(f"Only some processes see {folder.checkpoint_path}. Keep amyfp_results on a shared disk.")
         plans = read_json(preprocessed.plans_path(plans_name), Plans)
         preprocessing_began = time.monotonic()
-        preprocessed = _with_current_fingerprint(preprocessed, processes)
+        preprocessed = with_current_fingerprint(preprocessed, processes)
         start = _pretrained_fold(pretrained, network, fold) if pretrained and not resuming else None
         if resuming:
             settings = _resumed_settings(folder, preprocessed)
@@ -126,7 +123,7 @@ def train(
                 seconds=minutes and 60 * minutes,
                 patience=patience or description.plan.recipe.patience,
             )
-        arrays = _current_arrays(preprocessed, plans_name, plans, settings.description, processes)
+        arrays = current_arrays(preprocessed, plans_name, plans, settings.description, processes)
         cases = (*settings.training_cases, *settings.validation_cases)
         arrays = with_taught_targets(arrays, cases, folder, settings.description, processes)
         started += time.monotonic() - preprocessing_began
@@ -159,51 +156,6 @@ def _to_save_memory(plan: NetworkPlan) -> str:
         return "A published network has one size: lower batch_size in the plans, or use a larger GPU, with --overwrite."
     smaller_gb = 0.75 * plan.estimated_memory_gb
     return f"Plan again with -gpu_memory_target {smaller_gb:.1f} and your other options, and train with --overwrite."
-
-
-def _with_current_fingerprint(preprocessed: PreprocessedDataset, processes: Processes) -> PreprocessedDataset:
-    """Measure the raw dataset again if it is at hand and has changed."""
-    raw = root_folder("amyfp_raw") / preprocessed.folder.name
-    if (
-        processes.leads
-        and raw.is_dir()
-        and (dataset := open_dataset(raw)).digest() != preprocessed.fingerprint.source_digest
-    ):
-        refresh_fingerprint(dataset, default_workers())
-    processes.wait()
-    return PreprocessedDataset(preprocessed.folder)
-
-
-def _current_arrays(
-    preprocessed: PreprocessedDataset,
-    plans_name: str,
-    plans: Plans,
-    description: NetworkDescription,
-    processes: Processes,
-) -> CaseArrays:
-    """Cut again if the plans were edited, and apart from theirs for a network that is not the planned one."""
-    if changed := _changed_meanings(description, preprocessed.description):
-        raise AmyfpError(
-            f"The dataset's {changed} have changed since this run began. Undo that, or train again with --overwrite."
-        )
-    if not description.plan.same_network_as(plans.of(description.network)):
-        plans_name = f"{plans_name}_own_{description.network}"
-        plans = plans.model_copy(update=dict.fromkeys(NETWORK_NAMES, description.plan))
-    if processes.leads:
-        refresh_arrays(preprocessed, plans_name, plans, default_workers())
-    processes.wait()
-    return preprocessed.arrays(plans_name, plans)
-
-
-def _changed_meanings(description: NetworkDescription, now: DatasetDescription) -> str | None:
-    """What the network would misread in the dataset's files. Taught targets do not come from those."""
-    then, outputs, taught = description.dataset, description.outputs, description.taught
-    if then.channels != now.channels:
-        return "channels"
-    if outputs and outputs.classes and not (taught and taught.labels) and then.labels != now.labels:
-        return "labels"
-    own_masks = tuple(name for name in (outputs.masks if outputs else ()) if not (taught and name in taught.masks))
-    return "masks" if own_masks and own_masks != now.mask_names else None
 
 
 def _resumed_settings(folder: FoldFolder, preprocessed: PreprocessedDataset) -> RunSettings:
@@ -341,8 +293,8 @@ def _read_again(
 ) -> Validation:
     settings, plans = choose_settings(device), read_json(preprocessed.plans_path(plans_name), Plans)
     processes = Processes(settings.device)
-    preprocessed = _with_current_fingerprint(preprocessed, processes)
-    arrays = _current_arrays(preprocessed, plans_name, plans, folder.description, processes)
+    preprocessed = with_current_fingerprint(preprocessed, processes)
+    arrays = current_arrays(preprocessed, plans_name, plans, folder.description, processes)
     names = {case.case for case in folder.validation.cases}
     if not (cases := [case for case in preprocessed.fingerprint.cases if case.case in names]):
         raise AmyfpError(f"None of the validation cases of {folder.path} is in the dataset any more.")

@@ -11,7 +11,8 @@ from openpyxl.utils.escape import unescape
 from amyfp import AmyfpError, export_results
 from amyfp.cli.export_results import main
 from amyfp.exports.meanings import OF_A_PART, OF_A_SCAN, OF_ITS_VALUES
-from amyfp.io.results import RESULT_COLUMNS, OutputFolder
+from amyfp.io.result_rows import RESULT_COLUMNS
+from amyfp.io.results import OutputFolder
 from amyfp.schemas.results import CaseResult, MeasureResult, ParcelResult, RegionResult
 from tests.exports.runs import UNDER_REVIEW, decide, files_in, result, write_run
 

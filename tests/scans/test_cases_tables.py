@@ -91,9 +91,19 @@ def test_a_row_in_a_code_page_that_is_not_read_stops_the_run(tmp_path):
         make_jobs(tmp_path, find_scans(tmp_path).sources, "pib")
 
 
-@pytest.mark.parametrize(("name", "code_page"), [("Иванов", "cp1251"), ("田中", "cp932"), ("Иванов", "cp1252")])
+@pytest.mark.parametrize(
+    ("name", "code_page"), [("Иванов", "cp1251"), ("田中", "cp932"), ("Иванов", "cp1252"), ("谢伟", "gbk")]
+)
 def test_a_row_in_another_alphabets_code_page_stops_the_run(tmp_path, name, code_page):
     save(tmp_path / f"{name}.nii")
     (tmp_path / "cases.csv").write_text(f"case,tracer\n{name},fbb\n", encoding=code_page, errors="replace")
     with pytest.raises(AmyfpError, match="UTF-8"):
         make_jobs(tmp_path, find_scans(tmp_path).sources, "pib")
+
+
+def test_a_row_of_the_scan_beside_it_is_not_taken_for_garbled(tmp_path):
+    for name in ("Dvořák", "Müller"):
+        save(tmp_path / f"{name}.nii")
+    (tmp_path / "cases.csv").write_text("case,tracer\nMüller,fbb\n", encoding="utf-8")
+    (job,) = make_jobs(path := tmp_path / "Dvořák.nii", find_scans(path).sources, "pib")
+    assert job.row is None

@@ -43,10 +43,12 @@ def export_dicom(
     count = len(results) - len(left_out)
     work = ((result, jobs.get(result.case)) for result in run.results() if result.case not in left_out)
     made = map_in_processes(partial(_encoded, run, names), work, min(count, default_workers()))
-    for case, files in track(made, "Exporting scans", count):
+    for case, files, has_positions in track(made, "Exporting scans", count):
         if isinstance(files, str):
             faults[case] = files
             continue
+        if not has_positions:
+            logger.info("%s gets no segmentation, since its slices have no positions.", case)
         for kind, content in files.items():
             with destination.writing(f"{case}/{kind}.dcm") as path:
                 path.write_bytes(content)
@@ -58,20 +60,22 @@ def export_dicom(
 
 def _encoded(
     run: FinishedRun, label_names: dict[int, str], scan: tuple[CaseResult, Job | None]
-) -> tuple[str, dict[str, bytes] | str]:
-    """The case, with each of its files' content or else what went wrong."""
+) -> tuple[str, dict[str, bytes] | str, bool]:
+    """The case; each of its files' content, or else what went wrong; and whether its slices have positions."""
     (result, job), files = scan, {}
     with warnings.catch_warnings(action="ignore"):  # The libraries' warnings and errors quote the headers.
         try:
-            for kind, dataset in dict(_objects(run, result, open_source(result, job), label_names)).items():
+            source = open_source(result, job)
+            for kind, dataset in dict(_objects(run, result, source, label_names)).items():
                 dataset.save_as(file := io.BytesIO(), enforce_file_format=True)
                 files[kind] = file.getvalue()
         except (AmyfpError, OSError) as error:
-            return result.case, str(error)
+            return result.case, str(error), False
         except (ValueError, TypeError, LookupError, AttributeError) as error:
             logger.debug("Exporting %s went wrong.", result.case, exc_info=error)
-            return result.case, f"highdicom cannot take its header ({type(error).__name__}). Check it, and report this."
-    return result.case, files
+            fault = f"highdicom cannot take its header ({type(error).__name__}). Check it, and report this."
+            return result.case, fault, False
+    return result.case, files, source.stack.orientation_known
 
 
 def _objects(
@@ -83,9 +87,7 @@ def _objects(
         "vois": (9101, "target and reference", run.folder.vois_path(case), voi_names(result)),
         "regions": (9102, "regions", run.folder.labels_path(case), label_names),
     }
-    if not source.stack.orientation_known:
-        logger.info("%s gets no segmentation, since its slices have no positions.", case)
-    elif not run.is_rejected(case):
+    if source.stack.orientation_known and not run.is_rejected(case):
         for kind, (number, title, path, names) in maps.items():
             description = f"amyfp {title}" + ": FLAGGED FOR REVIEW" * (result.status != "ok")
             if run.has(case, path) and (

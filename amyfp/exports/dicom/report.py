@@ -13,10 +13,10 @@ from pydicom.dataset import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
+from amyfp.core.digits import minutes
 from amyfp.core.version import VERSION
 from amyfp.exports.dicom.sources import Source
 from amyfp.exports.dicom.terms import derived_uid, own_code, series_of_one, short
-from amyfp.io.results import minutes
 from amyfp.schemas.results import CaseResult, Decision, MeasureResult, RegionResult, Run
 
 _SERIES_NUMBER = 9103
