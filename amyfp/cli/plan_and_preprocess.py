@@ -21,7 +21,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         metavar="GB",
         help="the memory that training may use, on a GPU or a CPU (default: what suits the device)",
     )
-    parser.add_argument("-pl", dest="planner", default="default", help="default, published or published_small")
+    parser.add_argument(
+        "-pl", dest="planner", default="default", help="default, published, published_small, check, or your own"
+    )
     parser.add_argument(
         "-overwrite_target_spacing",
         dest="spacing_mm",

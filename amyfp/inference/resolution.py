@@ -25,7 +25,8 @@ def match_resolution(scan: Image, own_mm: float | None, wanted_mm: float | None)
         return scan, (_UNKNOWN,)
     if own_mm > wanted_mm:
         cause = f"The scan's resolution is {own_mm:g} mm, which is coarser than {wanted_mm:g}, so it was not smoothed."
-        return scan, (note("resolution_coarser", cause, f"For all to match, use --resolution {own_mm:g}.", own_mm),)
+        advice = f"For all to match, --resolution must be at least {own_mm:g}."
+        return scan, (note("resolution_coarser", cause, advice, own_mm),)
     added_mm = math.sqrt(wanted_mm**2 - own_mm**2)
     cause = f"The scan was smoothed from {own_mm:g} to {wanted_mm:g} mm before it was measured."
     return _blurred(scan, added_mm), (note("resolution_matched", cause, value=round(added_mm, 2)),)

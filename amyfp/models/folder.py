@@ -5,6 +5,7 @@ MODEL/regressor/fold_0/   the same
 """
 
 import hashlib
+import logging
 import shutil
 import weakref
 from collections.abc import Iterable, Sequence
@@ -26,6 +27,8 @@ from amyfp.schemas.tracers import Tracer, kind_of, with_known_tracers
 BUILTIN = "builtin"
 JOINED_BY = " + "
 """Between the members in an ensemble's name."""
+
+logger = logging.getLogger(__name__)
 
 
 class _Scratch:
@@ -185,6 +188,11 @@ def open_model(location: Path | str | None = None, folds: Sequence[FoldName] | N
         raise AmyfpError(f"{path} has no finished fold {', '.join(absent)}.")
     if not found:
         raise AmyfpError(f"{path} holds no finished network. Train one, or finish one with amyfp_train --c.")
+    if folds and wanted == NETWORK_NAMES and not regressor and numbered_folds(root / "regressor"):
+        if "all" in folds:
+            regressor = _finished(root / "regressor", None, unpacked)
+        else:  # Another fold has trained on this one's validation cases.
+            logger.warning("The regressor has none of these folds, so it gives no second opinion.")
     refuse_conflicting_tracers(unet + regressor)
     return Model(path, unet, regressor)
 

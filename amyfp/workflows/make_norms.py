@@ -155,7 +155,7 @@ def _sift(results: Sequence[CaseResult], run: Run, rejected: set[str]) -> tuple[
         elif basis is None or result.case not in bases:
             left_out[result.case] = "it has no tracer or no reference region"
         elif unlike := "; ".join(differences(bases[result.case], basis)):
-            left_out[result.case] = unlike
+            left_out[result.case] = unlike.replace("the controls", "the other controls")
         elif result.subject and first.setdefault(result.subject, result.case) != result.case:
             left_out[result.case] = f"it is of the same person as {first[result.subject]}"
     return basis, left_out

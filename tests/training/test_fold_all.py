@@ -34,3 +34,11 @@ def test_fold_all_is_used_when_it_is_asked_for_or_stands_alone(tmp_path):
     assert [fold.name for fold in open_model(tmp_path, ["all"]).folds] == ["unet/fold_all", "regressor/fold_all"]
     with pytest.raises(AmyfpError, match="not both"):
         open_model(tmp_path, [0, "all"])
+
+
+def test_a_regressor_without_the_chosen_fold_is_not_dropped_in_silence(tmp_path, caplog):
+    for network, name in (("unet", 1), ("unet", "all"), ("regressor", 0)):
+        write_fold(tmp_path, network, name)
+    assert [fold.name for fold in open_model(tmp_path, ["all"]).folds] == ["unet/fold_all", "regressor/fold_0"]
+    assert [fold.name for fold in open_model(tmp_path, [1]).folds] == ["unet/fold_1"]
+    assert "no second opinion" in caplog.text

@@ -126,5 +126,5 @@ def test_the_documented_python_example_trains_exports_and_loads_the_best_model(r
     monkeypatch.chdir(roots)
     write_toy_dataset(roots, name="Dataset001_Toy")
     exec(example_with("amyfp.train(").replace("minutes=30", "steps=2"), names := {})
-    assert (roots / "model.zip").is_file()
+    assert (roots / "gentle.zip").is_file()
     assert names["model"].read(to_nifti(toy_case(9)[0])).labels.shape == (24, 20, 16)

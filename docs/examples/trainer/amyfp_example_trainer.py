@@ -14,7 +14,8 @@ from amyfp.atlas.labels import UNKNOWN
 
 class ExampleTrainer(amyfp.Trainer):
     def recipe(self, planned):
-        return planned.changed(optimiser="adam", learning_rate=0.003)
+        # The networks have no normalisation layers, so Adam needs a low rate.
+        return planned.changed(optimiser="adam", learning_rate=0.0003)
 
     def augmentations(self, plan):
         # Gamma changes a scan's ratios, so the regressor will not get it.
@@ -31,7 +32,7 @@ class ExampleTrainer(amyfp.Trainer):
 
     def optimisers(self, network, *, fine_tuning):
         rate = network.plan.recipe.learning_rate
-        return [torch.optim.AdamW(network.parameters(), rate / 30 if fine_tuning else rate, weight_decay=0.01)]
+        return [torch.optim.AdamW(network.parameters(), rate / 3 if fine_tuning else rate, weight_decay=0.01)]
 
     def schedule(self, recipe, progress):
         """A short warm-up, and then half a cosine."""
