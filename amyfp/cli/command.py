@@ -1,5 +1,6 @@
 """What every command shares: its messages, its exit codes and the options that several have."""
 
+import atexit
 import io
 import logging
 import math
@@ -8,6 +9,8 @@ import signal
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ActionsContainer
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from amyfp.core.errors import AmyfpError
 from amyfp.core.exhaustion import disk_fault, is_out_of_memory
@@ -23,7 +26,23 @@ class _Printer(logging.Handler):
 
 def run(parser: ArgumentParser, action: Callable[[Namespace], int | None], argv: Sequence[str] | None) -> int:
     """Parse the call and act on it. What a user can put right ends in a message, not a traceback."""
-    arguments = parser.parse_args(argv)
+    arguments, codes = parser.parse_args(argv), list[int]()
+    if argv is None and Path(sys.argv[0]).name == parser.prog:  # The process is the command's own.
+        atexit.register(_exit_at_once, codes)  # Before the libraries register theirs, so that it comes after them.
+    codes.append(_act(parser, action, arguments))
+    return codes[0]
+
+
+def _exit_at_once(codes: Sequence[int]) -> None:
+    """Every file is closed by now, and taking torch apart would add a twentieth to a single scan's time."""
+    with suppress(OSError):  # Python then reports that in its usual way.
+        sys.stdout.flush()
+        sys.stderr.flush()
+        for code in codes:
+            os._exit(code)
+
+
+def _act(parser: ArgumentParser, action: Callable[[Namespace], int | None], arguments: Namespace) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A case's name may not fit the terminal's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
     logger = logging.getLogger("amyfp")

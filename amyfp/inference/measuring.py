@@ -159,7 +159,7 @@ def _labels_on(scan: Image, views: Sequence[Segmentation], scheme: LabelScheme) 
 
 
 def measure_labels(scan: Image, labels: Image, scheme: LabelScheme) -> Measurement:
-    box, part = part_over(scan, labels.data > 0, scan.affine)
+    box, part = part_over(scan, labels.data, scan.affine)
     part = without_unmeasured(part)
     sums = label_sums(part, labels.data[box])
     regions = sums.uptake(scheme.regions)
@@ -173,6 +173,6 @@ def measure_labels(scan: Image, labels: Image, scheme: LabelScheme) -> Measureme
 
 
 def part_over(scan: Image, mask: Array, affine: Array) -> tuple[tuple[slice, ...], Image]:
-    """The box of the scan that covers a mask on the grid of `affine`."""
+    """The box of the scan that covers a mask, or a map's labels, on the grid of `affine`."""
     box = Box.over(scan, Box.around(mask, 1).corners_mm(affine))
     return box.slices, box.of(scan)

@@ -21,6 +21,7 @@ from nibabel.freesurfer import mghformat
 from amyfp.core.errors import ScanError
 from amyfp.core.grids import slabs
 from amyfp.core.image import Array, Image, affine_from
+from amyfp.core.parallel import parallel_map
 from amyfp.io.descriptions import attenuation_doubts
 from amyfp.io.frames import Facts, Frames, check_size, damaged, reading
 from amyfp.io.geometry import in_millimetres, is_usable, point_the_same_way, scaled
@@ -163,12 +164,17 @@ def _read(path: Path, header: Any, shape: tuple[int, ...], affine: Array, indice
         dtype, start = header.get_data_dtype(), header.get_data_offset()
         slope, intercept = header.get_slope_inter()
         plane_bytes = shape[0] * shape[1] * dtype.itemsize
+
+        def with_values(slab: Array, first_plane: int) -> tuple[Array, Array]:
+            layout = (slab.shape, dtype, start + first_plane * plane_bytes, slope or 1.0, intercept or 0.0)
+            return slab, np.asarray(ArrayProxy(file, layout, mmap=False), dtype=np.float32)
+
         for index in indices:
             data = np.empty(shape, np.float32, "F")
-            for slab in slabs(shape, 2):
-                offset = start + (index * shape[2] + slab[2].start) * plane_bytes
-                layout = (data[slab].shape, dtype, offset, slope or 1.0, intercept or 0.0)
-                data[slab] = np.asarray(ArrayProxy(file, layout, mmap=False), dtype=np.float32)
+            # Filling fresh memory takes as long as unpacking the next slab, so another thread does it meanwhile.
+            pairs = (with_values(data[slab], index * shape[2] + slab[2].start) for slab in slabs(shape, 2))
+            for _ in parallel_map(lambda pair: np.copyto(*pair), pairs, 1):
+                pass
             yield Image(data, affine)
         end = start + int(np.prod(header.get_data_shape(), dtype=np.int64)) * dtype.itemsize
         if file.tell() < end:

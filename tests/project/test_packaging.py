@@ -2,10 +2,12 @@ import configparser
 import subprocess
 import sys
 from importlib import import_module
+from pathlib import Path
 from tomllib import loads
 
 import pytest
 
+import amyfp
 from amyfp.core.resources import BUILTIN_MODEL, RESOURCES
 from tests.support.roots import ROOT
 
@@ -41,3 +43,13 @@ def test_no_command_imports_a_heavy_library_before_it_acts():
 def test_the_citation_is_of_this_version():
     version = loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     assert f"\nversion: {version}\n" in (ROOT / "CITATION.cff").read_text()
+
+
+def test_a_commands_own_process_keeps_its_output_and_exit_code_and_leaves_no_temporary_file(tmp_path):
+    (scratch := tmp_path / "tmp").mkdir()
+    (tmp_path / "a.nii").write_text("no scan")
+    amyfp.export_model(tmp_path / "model.zip", model="builtin")
+    call = [Path(sys.executable).with_name("amyfp_predict"), "-i", "a.nii", "-o", "out", "-m", "model.zip"]
+    done = subprocess.run(call, cwd=tmp_path, env={"TMPDIR": str(scratch)}, capture_output=True, text=True)
+    assert (done.returncode, done.stderr, list(scratch.iterdir())) == (1, "", [])
+    assert "1 failed" in done.stdout
