@@ -2,7 +2,6 @@
 
 import argparse
 import shutil
-import signal
 import subprocess
 import sys
 import time
@@ -38,7 +37,7 @@ def first_page(folder):
         address = next(line for line in server.stdout if line.startswith("http"))
         urllib.request.build_opener(urllib.request.HTTPCookieProcessor()).open(address.strip()).read()
         seconds = time.perf_counter() - began
-        server.send_signal(signal.SIGINT)
+        server.terminate()
         server.communicate()
     return Usage(seconds, np.nan, "")
 
@@ -92,7 +91,7 @@ def timings(work, scans, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path, help="a folder for the studies")
-    parser.add_argument("--scans", type=int, nargs="+", default=(30, 300))
+    parser.add_argument("--scans", type=int, nargs="+", default=(24, 240))
     parser.add_argument("--seed", type=int, default=7)
     options = parser.parse_args()
     for scans in options.scans:

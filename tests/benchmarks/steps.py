@@ -1,4 +1,4 @@
-"""Run as DATASET STEPS [NNUNET_PLANS [DTYPE]]: times amyfp's training steps, on its own network or on nnU-Net's.
+"""Run as DATASET STEPS [NNUNET_PLANS]: times amyfp's training steps, on its own network or on nnU-Net's.
 
 The last line printed is JSON.
 """
@@ -65,10 +65,9 @@ def as_nnunet_plans(path):
     }
 
 
-def main(dataset, steps, nnunet_plans=None, dtype=None):
+def main(dataset, steps, nnunet_plans=None):
     changes = as_nnunet_plans(Path(nnunet_plans)) if nnunet_plans else {}
     trainer, waited_s = unet_trainer(dataset, Processes(torch.device("cpu")), **changes), 0
-    trainer.dtype = getattr(torch, dtype) if dtype else trainer.dtype
     with trainer.at_work() as coming:
         trainer.step(next(coming))
         began = time.perf_counter()

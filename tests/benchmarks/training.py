@@ -14,8 +14,6 @@ from amyfp.quantification.overlap import dice_by_region
 from tests.benchmarks.harness import amyfp, peer, run, use_roots
 
 NUMBER, NAME = 31, "Dataset031_Regions"
-SAME_LOOK = ("--disable_tta", "--overwrite")
-"""Neither framework mirrors the test scans: that would take nnU-Net minutes for each."""
 REGIONS = {name: (value,) for value, name in enumerate(PAPER_REGIONS, start=1)}
 
 
@@ -60,25 +58,17 @@ class Comparison:
     def ours(self):
         usage = amyfp("train", NUMBER, "unet", "--minutes", self.minutes, "--overwrite")
         log = json.loads((self.work / "amyfp_results" / NAME / "amyfpPlans/unet/fold_0/training.json").read_text())
-        amyfp("predict", "-i", self.dataset / "imagesTs", "-o", self.work / "ours", "-d", NUMBER, *SAME_LOOK)
+        amyfp("predict", "-i", self.dataset / "imagesTs", "-o", self.work / "ours", "-d", NUMBER, "--overwrite")
         dice = mean_dice(self.work / "ours", self.dataset)
         print(f"amyfp: {log['steps']} steps in {usage.seconds / 60:.1f} min, {usage.peak_gb:.1f} GB, Dice {dice:.3f}")
 
     def theirs(self):
         usage = self.nnunet("python", Path(__file__).with_name("nnunet_for_minutes.py"), NUMBER, self.minutes)
         print(f"nnU-Net: {last_line(usage)} in {usage.seconds / 60:.1f} min, {usage.peak_gb:.1f} GB", flush=True)
-        folders = ("-i", self.dataset / "imagesTs", "-o", self.work / "theirs")
-        options = ("-d", NUMBER, "-c", "3d_fullres", "-f", 0, "-device", "cpu", "--disable_tta", "-npp", 1, "-nps", 1)
-        self.nnunet("nnUNetv2_predict", *folders, *options)
-        print(f"nnU-Net: Dice {mean_dice(self.work / 'theirs', self.dataset):.3f}")
 
     def steps(self):
         plans = self.work / "nnunet_preprocessed" / NAME / "nnUNetPlans.json"
-        for name, arguments in (
-            ("its own", (40,)),
-            ("nnU-Net's", (4, plans)),
-            ("nnU-Net's, in float32,", (2, plans, "float32")),
-        ):
+        for name, arguments in (("its own", (20,)), ("nnU-Net's", (2, plans))):
             usage = run(sys.executable, "-m", "tests.benchmarks.steps", NUMBER, *arguments)
             print(f"amyfp's loop on {name} network: {last_line(usage)}, {usage.peak_gb:.1f} GB")
 
@@ -88,7 +78,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path, help="a folder for the dataset, the peer and the models")
     parser.add_argument("dataset", type=Path, help="a folder from amyfp_simulate, with a test set")
-    parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--minutes", type=float, default=5)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     options = parser.parse_args()
     use_roots(work := options.work.resolve())
