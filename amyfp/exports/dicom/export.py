@@ -4,6 +4,7 @@ import io
 import logging
 import warnings
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -26,6 +27,16 @@ _MOST_SHOWN = 10
 logger = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class _Encoded:
+    """What a worker process hands back for one scan."""
+
+    case: str
+    files: dict[str, bytes] = field(default_factory=dict)
+    fault: str | None = None
+    lacks_positions: bool = False
+
+
 def export_dicom(
     run: FinishedRun, output: Path, scans: Path | None, *, overwrite: bool
 ) -> tuple[tuple[Path, ...], dict[str, str], dict[str, str]]:
@@ -43,14 +54,13 @@ def export_dicom(
     count = len(results) - len(left_out)
     work = ((result, jobs.get(result.case)) for result in run.results() if result.case not in left_out)
     made = map_in_processes(partial(_encoded, run, names), work, min(count, default_workers()))
-    for case, files, has_positions in track(made, "Exporting scans", count):
-        if isinstance(files, str):
-            faults[case] = files
-            continue
-        if not has_positions:
-            logger.info("%s gets no segmentation, since its slices have no positions.", case)
-        for kind, content in files.items():
-            with destination.writing(f"{case}/{kind}.dcm") as path:
+    for each in track(made, "Exporting scans", count):
+        if each.fault is not None:
+            faults[each.case] = each.fault
+        if each.lacks_positions:
+            logger.info("%s gets no segmentation, since its slices have no positions.", each.case)
+        for kind, content in each.files.items():
+            with destination.writing(f"{each.case}/{kind}.dcm") as path:
                 path.write_bytes(content)
     if len(left_out) + len(faults) == len(results):
         reasons = [f"{case}: {reason}" for case, reason in faults.items()][:_MOST_SHOWN]
@@ -58,10 +68,7 @@ def export_dicom(
     return destination.finish(), left_out, faults
 
 
-def _encoded(
-    run: FinishedRun, label_names: dict[int, str], scan: tuple[CaseResult, Job | None]
-) -> tuple[str, dict[str, bytes] | str, bool]:
-    """The case; each of its files' content, or else what went wrong; and whether its slices have positions."""
+def _encoded(run: FinishedRun, label_names: dict[int, str], scan: tuple[CaseResult, Job | None]) -> _Encoded:
     (result, job), files = scan, {}
     with warnings.catch_warnings(action="ignore"):  # The libraries' warnings and errors quote the headers.
         try:
@@ -70,12 +77,12 @@ def _encoded(
                 dataset.save_as(file := io.BytesIO(), enforce_file_format=True)
                 files[kind] = file.getvalue()
         except (AmyfpError, OSError) as error:
-            return result.case, str(error), False
+            return _Encoded(result.case, fault=str(error))
         except (ValueError, TypeError, LookupError, AttributeError) as error:
             logger.debug("Exporting %s went wrong.", result.case, exc_info=error)
             fault = f"highdicom cannot take its header ({type(error).__name__}). Check it, and report this."
-            return result.case, fault, False
-    return result.case, files, source.stack.orientation_known
+            return _Encoded(result.case, fault=fault)
+    return _Encoded(result.case, files, lacks_positions=not source.stack.orientation_known)
 
 
 def _objects(
